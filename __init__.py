@@ -1,0 +1,36 @@
+"""mglab: a lab application for analog electronic reservoir computers.
+
+Names load on first use, so that `import mglab` stays quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Bench": "drivers.bench",
+    "Capture": "drivers.bench",
+    "Drive": "drivers.signals",
+    "Experiment": "protocols.experiment",
+    "InputError": "drivers.errors",
+    "MglabError": "drivers.errors",
+    "Recording": "drivers.signals",
+    "Results": "protocols.campaign.results",
+    "load": "protocols.campaign.results",
+    "open_bench": "protocols.benches.recipe",
+    "read_recording": "drivers.files.reading",
+    "run": "protocols.campaign.engine",
+    "simulate": "mock_hw.circuit.simulation",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("mglab")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mglab' has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

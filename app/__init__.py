@@ -1,0 +1,1 @@
+"""Command line, lab window and reports."""

@@ -1,0 +1,61 @@
+"""The `mglab` command. A command's module is imported only when that command runs."""
+
+import sys
+
+from cyclopts import App, CycloptsError
+
+from ...drivers.errors import InputError, MglabError
+
+COMMANDS = {
+    "demo": (
+        "demo:demo",
+        "Calibrate the simulated DAQ bench, run NARMA-10 and Santa Fe, and write a report.",
+    ),
+    "new": ("new:new", "Write a commented experiment or bench file."),
+    "run": ("run:run", "Run an experiment or campaign. The same command again resumes it."),
+    "status": ("campaigns:status", "Show a campaign's progress."),
+    "pause": ("campaigns:pause", "Pause a running campaign, with its output idle."),
+    "resume": ("campaigns:resume", "Let a paused campaign go on."),
+    "stop": ("campaigns:stop", "Stop a running campaign."),
+    "export": ("campaigns:export", "Export a campaign's scores as CSV, .mat or .npz."),
+    "report": ("report:report", "Write a campaign's HTML report."),
+    "check": ("check:check", "Guide a first power-on, and test a bench."),
+    "off": ("off:off", "Bring a bench's output to idle, whichever process holds it."),
+    "calibrate": ("calibrate:calibrate", "Measure the circuit and fit its twin."),
+    "emulate": ("emulate:emulate", "Serve a bench's instrument emulators until stopped."),
+    "study": ("study:study", "List, copy or run the bundled studies."),
+    "tune": ("tune:tune", "Search an experiment's tune ranges for the best settings."),
+    "inspect": ("recordings:inspect", "Describe or plot a recording file."),
+    "drive": ("recordings:drive", "Export a drive to play on any generator."),
+    "analyse": ("analyse:analyse", "Score recordings made elsewhere, or stored trials with another readout."),
+    "gui": ("gui:gui", "Open the lab window."),
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run one command. The exit status is 0 if done, 1 if failed or incomplete, and 2 for bad input."""
+    app = App(
+        name="mglab",
+        help="A lab for analog Mackey-Glass reservoir computers.",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for order, (name, (target, summary)) in enumerate(COMMANDS.items()):
+        app.command(f"{__package__}.{target}", name=name, help=summary, sort_key=order)
+    try:
+        return int(app(arguments, exit_on_error=False) or 0)
+    except CycloptsError:
+        return 2
+    except BrokenPipeError:
+        sys.stdout = None  # The reader has gone, as with `| head`, so nothing more may be flushed.
+        return 1
+    except (MglabError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

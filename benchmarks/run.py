@@ -1,0 +1,20 @@
+"""Run the benchmarks: `python benchmarks/run.py [TOPIC ...]`. Each topic runs in a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import scratch
+
+topics = {path.stem.removeprefix("bench_"): path for path in sorted(Path(__file__).parent.glob("bench_*.py"))}
+chosen = sys.argv[1:] or list(topics)
+if unknown := set(chosen) - set(topics):
+    sys.exit(f"No benchmark is called {', '.join(sorted(unknown))}. Choose from: {', '.join(topics)}.")
+status = 0
+for topic in chosen:
+    print(f"\n== {topic}", flush=True)
+    with scratch() as home:
+        settings = {"MGLAB_HOME": str(home), "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        status |= subprocess.call([sys.executable, topics[topic]], env=os.environ | settings)
+sys.exit(status)

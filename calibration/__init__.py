@@ -1,0 +1,1 @@
+"""Measuring a circuit and fitting its twin."""

@@ -1,0 +1,1 @@
+"""SCPI transport, AWG and oscilloscope drivers."""

@@ -1,0 +1,1 @@
+"""Triggered shots: planning, playing and aligning."""

@@ -1,0 +1,1 @@
+"""The delay equation and its solver."""

@@ -1,0 +1,1 @@
+"""Instrument emulators, wired to one simulated board."""

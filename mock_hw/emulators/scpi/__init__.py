@@ -1,0 +1,1 @@
+"""SCPI instrument emulators."""

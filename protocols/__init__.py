@@ -1,0 +1,1 @@
+"""Encoding, tasks, readouts, campaigns, studies and tuning."""

@@ -1,0 +1,1 @@
+"""Bench files, and opening the benches that they describe."""

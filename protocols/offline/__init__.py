@@ -1,0 +1,1 @@
+"""Scoring data that was recorded earlier or elsewhere."""

@@ -9,7 +9,7 @@ from ...drivers.errors import InputError, MglabError
 COMMANDS = {
     "demo": (
         "demo:demo",
-        "Calibrate the simulated DAQ bench, run NARMA-10 and Santa Fe, and write a report.",
+        "Calibrate the simulated DAQ bench, run two tasks, and write a report.",
     ),
     "new": ("new:new", "Write a commented experiment or bench file."),
     "run": ("run:run", "Run an experiment or campaign. The same command again resumes it."),

@@ -1,0 +1,30 @@
+"""Recognising a process from another one, and being told to end."""
+
+import os
+import platform
+import signal
+from typing import Any
+
+import psutil
+
+ENDING_SIGNALS = tuple(
+    getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
+)
+
+
+def this_process() -> dict[str, Any]:
+    """Plain data that names this process. Its start time tells it from a later one with the same number."""
+    return {"host": platform.node(), "pid": os.getpid(), "since": psutil.Process().create_time()}
+
+
+def is_alive(process: dict[str, Any]) -> bool:
+    """Whether a process that `this_process` named still runs on this computer."""
+    try:
+        found = psutil.Process(process["pid"])
+        return (
+            process["host"] == platform.node()
+            and abs(found.create_time() - process["since"]) < 2
+            and found.status() != psutil.STATUS_ZOMBIE
+        )
+    except psutil.Error:
+        return False

@@ -1,0 +1,238 @@
+"""Works out how a text table is laid out from its first lines, whichever instrument wrote it."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..errors import InputError
+from .columns import plain
+from .units import name_and_unit, unit_cell
+
+Row = list[str]
+
+MISSING = ("", "n/a", "N/A", "na", "NA", "#N/A", "null", "NULL", "None", "--")
+_NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|```)")
+_SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]|(\w+ )?[-+(]?\d+[.,]\d+\S*( \S+)?|[-+(]?\d+[-)]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    """A space stands for any run of blanks."""
+    decimal: str
+    first: int
+    """How many lines come before the data."""
+    width: int
+    """The most cells that a row may fill."""
+    needed: int
+    """The fewest cells that a row may have."""
+    numbers: dict[int, tuple[str, str]]
+    """The name and unit of each column of numbers, by position."""
+    unfilled: frozenset[int]
+    """Those of `numbers` that have a heading, but no value so far."""
+    words: dict[int, str]
+    settings: dict[str, Row]
+
+
+def split(line: str, separator: str) -> Row:
+    """A line's cells, without quotes and padding."""
+    if not line.isascii():
+        line = unicodedata.normalize("NFKC", line).replace("−", "-").replace("∞", "inf")
+    if '"' in line:
+        line = line.strip().replace("\t", " ") if separator == " " else line
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip() for cell in cells]
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_comment(line: str) -> bool:
+    return _COMMENT.match(line.lstrip('"')) is not None
+
+
+def find_layout(lines: list[str], source: str) -> Layout:
+    """The layout of a file that starts with `lines`. The last of them show what a data row looks like."""
+    filled = [i for i, line in enumerate(lines) if re.search(r"\d", line) and not is_comment(line)]
+    if not filled:
+        raise InputError(f"{source} has no rows of numbers.")
+    sample = filled[-min(200, (len(filled) + 1) // 2) :]
+    separator = _separator([lines[i] for i in sample], lines, source)
+    rows = [split(line, separator) for line in lines]
+    settings = _take_side_settings(rows)
+    numeric, wordy = _kinds([rows[i] for i in sample])
+
+    def is_data(i: int) -> bool:
+        cells = [rows[i][c] for c in numeric if c < len(rows[i])]
+        fits = all(is_number(cell) or cell in MISSING for cell in cells) and any(cells)
+        return fits and len(cells) == len(numeric) and not is_comment(lines[i])
+
+    first = next((i for i in range(len(rows)) if is_data(i)), None)
+    if first is None:
+        raise InputError(
+            f"{source} has no rows of numbers. Its last line read is {lines[filled[-1]][:80]!r}."
+        )
+    if _numbers_the_columns(rows[first : first + 2]):
+        first += 1
+    above = [i for i in range(first) if any(rows[i])]
+    while above and not is_comment(lines[above[-1]]) and _is_spoilt_data(rows[above[-1]], numeric):
+        first = above.pop()  # Reading it as data will name the cell.
+
+    header = [rows[i] for i in above]
+    labels, units = _headings([lines[i] for i in above], header, numeric, separator)
+    for position, (label, unit) in enumerate(zip(labels, units, strict=False)):
+        if position not in numeric and is_number(unit):  # Rigol's Start and Increment
+            settings[plain(label)] = [unit]
+            labels[position] = ""
+    _add_settings(header, settings)
+
+    data = [rows[i] for i in range(first, len(rows)) if not is_comment(lines[i])]
+    typical = Counter(len(rows[i]) for i in sample).most_common(1)[0][0]
+    unfilled = frozenset(c for c, label in enumerate(labels[:typical]) if label) - {*numeric, *wordy}
+    labels += [""] * (max(numeric + wordy) + 1)
+    numbers = {}
+    for c in sorted({*numeric, *unfilled}):
+        name, unit = name_and_unit(labels[c])
+        numbers[c] = name, unit or (c < len(units) and unit_cell(units[c])) or ""
+    words = {c: labels[c] or f"column {c + 1}" for c in wordy}
+    decimal = _decimal([row[c] for row in data for c in numeric if c < len(row)], source)
+    width = max(typical, max(numeric + wordy) + 1)
+    return Layout(separator, decimal, first, width, max(numeric) + 1, numbers, unfilled, words, settings)
+
+
+def _separator(sample: list[str], lines: list[str], source: str) -> str:
+    def usual(pattern: str) -> bool:
+        return 2 * sum(bool(re.search(pattern, line)) for line in sample) > len(sample)
+
+    def share(separator: str) -> float:
+        cells = [cell for line in sample for cell in split(line, separator) if cell]
+        return sum(map(is_number, cells)) / max(1, len(cells))
+
+    if usual(";"):
+        return ";"
+    if usual(r"[^,\s]\s*\t"):
+        return "\t"
+    if not any("," in line for line in sample):
+        return " " if usual(r"\S\s+[-+.\d]") and share(" ") > 0.5 else "\t"
+    if usual(r"\d\s+[-+\d]") and share(" ") > share(","):
+        return " "
+    if all(re.fullmatch(r"\s*[-+]?\d+(,\d+([eE][-+]?\d+)?)?\s*", line) for line in sample):
+        return "\t" if _is_one_column(lines, source) else ","
+    return ","
+
+
+def _is_one_column(lines: list[str], source: str) -> bool:
+    """Whether lines such as `12,5` are one number with a decimal comma, or two whole numbers."""
+    rows = [split(line, ",") for line in lines if line.strip(", \t") and not is_comment(line)]
+    data = [row for row in rows if all(map(is_number, row))]
+    headings = rows[: rows.index(data[0])]
+    if headings:
+        return len(headings[-1]) == 1
+    if any(len(row) == 1 or row[0] == "-0" or re.match(r"0\d|\d+[eE]", row[1]) for row in data):
+        return True
+    if len({row[0] for row in data}) == 1 and data[0][0] == "0" and len(data) > 2:
+        return True
+    steps = {float(b[0]) - float(a[0]) for a, b in pairwise(data)}
+    if any(row[1][0] in "+-" for row in data) or not steps or (len(steps) == 1 and steps != {0}):
+        return False
+    raise InputError(
+        f"{source} is ambiguous: {','.join(data[0])!r} may be one number with a decimal comma, or two "
+        "numbers. Add a first line that names the columns."
+    )
+
+
+def _decimal(cells: list[str], source: str) -> str:
+    commas = [cell for cell in cells if "," in cell]
+    if len(commas) <= sum("." in cell for cell in cells):
+        return "."
+    if len(commas) < len(cells) and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        raise InputError(
+            f"{source} is ambiguous: the comma in {commas[0]!r} may mark decimals or thousands. "
+            "Save it with decimal points and no thousands separators."
+        )
+    return ","
+
+
+def _kinds(sample: list[Row]) -> tuple[list[int], list[int]]:
+    """The positions of the columns that hold mostly numbers, and of those that hold mostly words."""
+    numeric, wordy = [], []
+    for c in range(max(map(len, sample))):
+        reaching = [row[c] for row in sample if c < len(row)]
+        cells = [cell for cell in reaching if cell not in MISSING]
+        if cells and 2 * len(reaching) >= len(sample):
+            (numeric if 2 * sum(map(is_number, cells)) >= len(cells) else wordy).append(c)
+    return numeric, wordy
+
+
+def _take_side_settings(rows: list[Row]) -> dict[str, Row]:
+    """Blank out settings that stand in three columns beside the data (Tektronix TDS, Siglent CML)."""
+    settings: dict[str, Row] = {}
+    for top, row in enumerate(rows[:10]):
+        for c in range(len(row) - 4):
+            if plain(row[c]) == "recordlength" and row[c + 3] and not is_number(row[c + 2]):
+                for beside in rows[top:]:
+                    if len(beside) > c + 2:
+                        if beside[c]:
+                            settings.setdefault(plain(beside[c]), []).append(beside[c + 1])
+                        beside[c : c + 3] = "", "", ""
+    return settings
+
+
+def _add_settings(header: list[Row], settings: dict[str, Row]) -> None:
+    """Collect `key,value,...`, `key,value,key,value` and `#key: value`."""
+    for row in header:
+        for c, cell in enumerate(row):
+            if match := re.fullmatch(r"([^:=]+)[:=]\s*(.+)", cell):
+                settings.setdefault(plain(match[1]), [match[2]])
+            elif plain(cell) and not is_number(cell) and any(row[c + 1 :]):
+                settings.setdefault(plain(cell), row[c + 1 :])
+
+
+def _numbers_the_columns(rows: list[Row]) -> bool:
+    """Whether the first row is `,0,1` or `0,1,2`, as a data frame without names is saved."""
+    cells = rows[0][1:] if rows[0][0] == "" else rows[0]
+    counts = cells == [str(n) for n in range(len(cells))] and (len(cells) > 2 or cells != rows[0])
+    return counts and len(rows) > 1 and not all(cell.isdecimal() for cell in rows[1])
+
+
+def _is_spoilt_data(row: Row, numeric: list[int]) -> bool:
+    """Whether the row above the data is itself data, with a bad or missing cell."""
+    cells = [row[c] for c in numeric if c < len(row)]
+    if not cells or all(re.fullmatch(r"\d{1,2}", cell) for cell in cells if is_number(cell)):
+        return any(_SPOILT_NUMBER.fullmatch(cell) for cell in cells)
+    return is_number(cells[0]) or _SPOILT_NUMBER.fullmatch(cells[0]) is not None
+
+
+def _headings(lines: list[str], header: list[Row], numeric: list[int], separator: str) -> tuple[Row, Row]:
+    """The row of names and the row of units above the data; either may be empty."""
+    width = max(numeric) + 1
+
+    def labels(back: int) -> Row:
+        if len(header) < back:
+            return []
+        row = list(header[-back])
+        if (is_comment(lines[-back]) and row[0] != "#") or separator == " ":
+            line = _COMMENT.sub("", lines[-back], count=1) if is_comment(lines[-back]) else lines[-back]
+            row = split(line, separator)
+            if separator == " " and len(row) > width:  # "Time (s)  Channel 1 (V)"
+                row = re.split(r"\s+(?![\s(\[\d])", line.strip())
+            if is_comment(lines[-back]) and (len(row) != width or re.search("[:=]", line)):
+                return []
+        cells = [row[c] for c in numeric if c < len(row)]
+        is_setting = any(is_number(cell) and not re.fullmatch(r"\d{1,3}", cell) for cell in cells)
+        return row if len(cells) == len(numeric) and not is_setting else []
+
+    last, before = labels(1), labels(2)
+    if last and all(unit_cell(last[c]) is not None for c in numeric):
+        if before and all(before[c] for c in numeric[1:] or numeric):
+            return before, last
+        if any(len(last[c]) > 3 for c in numeric):  # "Second,Volt", but not the names "s,A"
+            return [], last
+    return (last, []) if last and all(last[c] for c in numeric[1:]) else ([], [])

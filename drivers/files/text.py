@@ -1,0 +1,221 @@
+"""Reads the rows of a text table, in blocks, so that memory holds little but the result.
+
+Arrow parses the regular blocks of a large file in parallel. Any other block is read line by line,
+which is also what names a bad cell.
+"""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from ..errors import InputError
+from ..signals import Floats
+from .columns import Column, Table
+from .layout import MISSING, Layout, find_layout, is_comment, is_number, split
+
+HEAD_LINES = 500
+BLOCK_BYTES = 1 << 20
+SMALL_BYTES = 1 << 17
+"""Up to this size, reading line by line is quicker than importing Arrow."""
+
+
+class _BadLine(Exception):
+    """Its arguments are the line's position in its block, and what is wrong with it."""
+
+
+def read_text(path: Path, keep_text: bool = False) -> Table:
+    """The table in a text file. With `keep_text`, columns of words are kept too."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = _head(file)
+        if b"\0\0" in head[0] or head[0].count(b"\0") > len(head[0]) // 4 or head[0][:2] == b"\xff\xfe":
+            raise InputError(f"{path} is not UTF-8 text or a known format. Export it as CSV (UTF-8).")
+        lines = _decoded(b"".join(head))
+        layout = find_layout(lines[:-1] if len(lines) > 3 and not _ended(head[-1]) else lines, str(path))
+        _check_ending(file, size, layout, path)
+        words: dict[int, list[str]] = {position: [] for position in layout.words}
+        done = sum(map(len, head[: layout.first]))
+        file.seek(start := done)
+        columns = [np.empty(0) for _ in layout.numbers]
+        rows = 0
+        try:
+            for length, parts in _parsed(file, size, layout, words if keep_text else None):
+                done, end = done + length, rows + len(parts[0])
+                if end > len(columns[0]):  # Pages that are never written take no memory.
+                    room = int(end * 1.3 * (size - start) / (done - start)) + 1
+                    for i, column in enumerate(columns):
+                        columns[i] = np.empty(max(room, end))
+                        columns[i][:rows] = column[:rows]
+                for column, part in zip(columns, parts, strict=True):
+                    column[rows:end] = part
+                rows = end
+        except _BadLine as bad:
+            file.seek(0)
+            line = sum(len(block.splitlines()) for block in _blocks(file, done)) + bad.args[0] + 1
+            raise InputError(f"{path}, line {line}: {bad.args[1]}") from None
+    if not rows:
+        raise InputError(f"{path} has no rows of numbers.")
+    found = []
+    for (position, (name, unit)), column in zip(layout.numbers.items(), columns, strict=True):
+        column.resize(rows, refcheck=False)
+        if position not in layout.unfilled or not np.isnan(column).all():
+            found.append(Column(name, column, unit))
+    text = {layout.words[position]: cells for position, cells in words.items()}
+    return Table(str(path), tuple(found), layout.settings, text)
+
+
+def _head(file: BinaryIO) -> list[bytes]:
+    lines = next(_blocks(file), b"\n").splitlines(keepends=True)
+    return lines[: max(40, min(HEAD_LINES, SMALL_BYTES // len(lines[len(lines) // 2])))]
+
+
+def _decoded(block: bytes) -> list[str]:
+    return [line.decode("utf-8", "replace").lstrip("\ufeff") for line in block.splitlines()]
+
+
+def _ended(line: bytes) -> bool:
+    return line.endswith((b"\n", b"\r"))
+
+
+def _blocks(file: BinaryIO, stop: int | None = None) -> Iterator[bytes]:
+    """Whole lines, about `BLOCK_BYTES` at a time, up to the offset `stop`."""
+    size = BLOCK_BYTES
+    while block := file.read(size if stop is None else min(size, stop - file.tell())):
+        if len(block) == size:
+            cut = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            file.seek(cut - size, os.SEEK_CUR)
+            if not cut:
+                size *= 2
+                continue
+            block = block[:cut]
+        yield block
+
+
+def _check_ending(file: BinaryIO, size: int, layout: Layout, path: Path) -> None:
+    """Refuse a file that stops in the middle of a row, even in the middle of its last number."""
+    file.seek(max(0, size - SMALL_BYTES))
+    tail = file.read()
+    *before, last = [split(line, layout.separator) for line in _decoded(tail)[-41:]]
+    if _ended(tail) or not any(last) or is_comment(last[0]) or len(before) < 2:
+        return
+    position = layout.needed - 1
+    cut = len(last) <= position or re.fullmatch(r"[-+]|[-+]?[\d.,]+[eE][-+]?", last[position])
+    if not cut and len(last) == layout.needed and len(before) == 40:
+        shapes = [re.sub(r"^[-+]?\d*", "", "".join(row[position:][:1])) for row in (*before, last)]
+        cut = len(set(map(len, shapes[:-1]))) == 1 and len(shapes[-1]) < len(shapes[0])
+    if cut:
+        raise InputError(
+            f"{path} is truncated: it stops in the middle of a row, at {_decoded(tail)[-1][-60:]!r}. "
+            "Save or copy it again, or delete that row."
+        )
+
+
+def _parsed(
+    file: BinaryIO, size: int, layout: Layout, words: dict[int, list[str]] | None
+) -> Iterator[tuple[int, list[Floats]]]:
+    """Each block's length in bytes, and its columns."""
+    if size <= SMALL_BYTES or (words is not None and layout.words):
+        for block in _blocks(file):
+            yield len(block), _by_line(block, layout, words)
+        return
+    start = file.tell()
+    top = b"".join(_head(file)[:40])  # Settings beside the data make these rows irregular.
+    yield len(top), _by_line(top, layout)
+    file.seek(start + len(top))
+    workers = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(workers) as pool:
+        queue: deque[tuple[int, Future[list[Floats]]]] = deque()
+        for block in _blocks(file):
+            queue.append((len(block), pool.submit(_at_once, block, layout)))
+            if len(queue) > 2 * workers:
+                length, job = queue.popleft()
+                yield length, job.result()
+        for length, job in queue:
+            yield length, job.result()
+
+
+def _at_once(block: bytes, layout: Layout) -> list[Floats]:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    text = block if block.isascii() else block.replace("∞".encode(), b"inf")
+    if layout.separator == " ":
+        codes = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+        text = codes[(codes != 32) | np.concatenate([[False], codes[:-1] > 32])].tobytes()
+    first = re.match(rb"[\r\n]*([^\r\n]*)", text)
+    cells = first[1].decode("utf-8", "replace") if first else ""
+    width = cells.count(" ") + 1 if layout.separator == " " else len(split(cells, layout.separator))
+    if width < layout.needed or any(split(cells, layout.separator)[layout.width :]):
+        return _by_line(block, layout)
+    wanted = [str(position) for position in layout.numbers]
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(
+                column_names=list(map(str, range(width))), use_threads=False, block_size=len(text) + 1
+            ),
+            csv.ParseOptions(delimiter=layout.separator),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.float64()),
+                include_columns=wanted,
+                include_missing_columns=True,
+                null_values=MISSING,
+                decimal_point=layout.decimal,
+            ),
+            memory_pool=pa.system_memory_pool(),
+        )
+    except pa.ArrowInvalid:
+        return _by_line(block, layout)
+    if not table.num_rows or all(column.null_count for column in table.columns):  # Perhaps empty rows.
+        return _by_line(block, layout)
+    parts = []
+    for column in table.columns:  # `to_numpy` would import pandas, where that is installed.
+        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        valid, data = array.buffers()
+        values = np.frombuffer(data, np.float64, len(array))
+        if array.null_count:
+            bits = np.unpackbits(np.frombuffer(valid, np.uint8), count=len(array), bitorder="little")
+            values = np.where(bits, values, np.nan)
+        parts.append(values)
+    return parts
+
+
+def _by_line(block: bytes, layout: Layout, words: dict[int, list[str]] | None = None) -> list[Floats]:
+    values: list[float] = []
+    other = "." if layout.decimal == "," else ","
+    for index, line in enumerate(_decoded(block)):
+        cells = split(line, layout.separator)
+        if not any(cells) or (cells[0][:1] in "#%/`" and is_comment(line)):
+            continue
+        if cells[0].lower() in ("total", "sum", "mean", "average") and 0 not in layout.numbers:
+            raise _BadLine(index, f"a {cells[0]!r} row is not data. Delete it.")
+        if len(cells) < layout.needed or any(map(is_number, cells[layout.width :])):
+            raise _BadLine(
+                index,
+                f"{line.strip()[:60]!r} has {len(cells)} cells, where other rows have {layout.width}. "
+                "The row is truncated, or is not data.",
+            )
+        cells += [""] * (layout.width - len(cells))
+        for position in layout.numbers:
+            cell = cells[position]
+            try:
+                if other in cell or "_" in cell:
+                    raise ValueError
+                values.append(float(cell.replace(",", ".")))
+            except ValueError:
+                if cell not in MISSING and position not in layout.unfilled:
+                    mark = "comma" if layout.decimal == "," else "point"
+                    hint = f" (the file has a decimal {mark})" if other in cell else ""
+                    raise _BadLine(
+                        index, f"{cell[:40]!r} in column {position + 1} is not a number{hint}."
+                    ) from None
+                values.append(np.nan)
+        for position, kept in (words or {}).items():
+            kept.append(cells[position])
+    return list(np.array(values).reshape(-1, len(layout.numbers)).T)

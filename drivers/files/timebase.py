@@ -1,0 +1,85 @@
+"""Turns a column of time stamps into an even time base."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from ..schema import si
+from ..signals import Floats
+
+JITTER = 0.2
+"""Stamps within this fraction of a step of an even grid are taken to lie on it."""
+MOST_RESAMPLED = 200_000_000
+_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class TimeBase:
+    start: float
+    interval: float
+    grid: Floats | None = None
+    """The instants to resample at, if the stamps are uneven."""
+
+
+def time_base(times: Floats, source: str, *, adaptive: bool, interval: float | None = None) -> TimeBase:
+    """The even time base behind `times`. Gaps are refused, unless the step is known to be `adaptive`.
+
+    Uneven stamps get a grid from the first to the last, with about `interval` or else their mean step.
+    """
+    start, span = float(times[0]), float(times[-1] - times[0])
+    mean = span / (len(times) - 1)
+    stray = _furthest_from_line(times, mean)
+    if np.isnan(stray) or np.isinf(stray):
+        row = np.flatnonzero(~np.isfinite(times))[0] + 1
+        raise InputError(f"{source} has no time in data row {row}.")
+    if mean > 0 and stray <= (1e-3 if adaptive else JITTER) * mean:
+        return TimeBase(start, mean)
+
+    steps = np.diff(times)
+    if len(back := np.flatnonzero(steps < 0)):
+        raise InputError(
+            f"{source}: time goes back from {times[back[0]]:.9g} s to {times[back[0] + 1]:.9g} s at data row "
+            f"{back[0] + 2}. If it holds several segments or runs, save each in a file of its own."
+        )
+    if not span:
+        raise InputError(f"{source}: every row has the same time. Save it with more digits.")
+    if not adaptive:
+        if _only_rounded(steps, stray):
+            return TimeBase(start, mean)
+        _refuse_gaps(times, steps, source)
+    count = len(times) if interval is None else round(span / interval) + 1
+    if not 2 <= count <= MOST_RESAMPLED:
+        raise InputError(f"{source} spans {si(span, 's')}, which makes {count:,} samples at that interval.")
+    return TimeBase(start, span / (count - 1), np.linspace(start, times[-1], count))
+
+
+def _furthest_from_line(times: Floats, step: float) -> float:
+    with np.errstate(invalid="ignore"):
+        ramp = times[0] + step * np.arange(min(_CHUNK, len(times)))
+        chunks = ((first, times[first : first + _CHUNK]) for first in range(0, len(times), _CHUNK))
+        return float(
+            np.max([np.abs(part - ramp[: len(part)] - first * step).max() for first, part in chunks])
+        )
+
+
+def _only_rounded(steps: Floats, stray: float) -> bool:
+    """Whether even stamps were printed with too few digits, so that they advance by whole last places."""
+    longest = steps.max()
+    long = steps > 0.99 * longest
+    place = longest - steps[~long].max(initial=0)
+    repeats = np.count_nonzero(steps == 0) > 3
+    return np.count_nonzero(long) > 3 and stray <= 1.01 * (longest if repeats else place)
+
+
+def _refuse_gaps(times: Floats, steps: Floats, source: str) -> None:
+    """A gap is a step far longer than the others, where those are much alike."""
+    low, usual, high = np.quantile(steps[:: len(steps) // 100_000 + 1], [0.05, 0.5, 0.95], method="lower")
+    gaps = np.flatnonzero(steps > 1.5 * usual + 10 * (high - low))
+    if len(gaps) and high - low < 0.5 * usual:
+        more = f", and {len(gaps) - 1} more after it" if len(gaps) > 1 else ""
+        raise InputError(
+            f"{source} has a gap in time: {si(steps[gaps[0]], 's')} pass after data row {gaps[0] + 1} (at "
+            f"{si(times[gaps[0]], 's')}), where the step is {si(usual, 's')}{more}. Record it again, or keep "
+            "only the rows on one side."
+        )

@@ -1,0 +1,65 @@
+"""Units as instruments write them, and their SI values."""
+
+import re
+
+# In a file saved in a Windows code page, µ is the only prefix that UTF-8 can't decode.
+_PREFIXES = {"": 1.0, "p": 1e-12, "n": 1e-9, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+_PREFIXES |= dict.fromkeys("uµμ\ufffd", 1e-6) | {"U": 1e-6, "N": 1e-9}
+_SPELT_PREFIXES = {"": 1.0, "pico": 1e-12, "nano": 1e-9, "micro": 1e-6, "milli": 1e-3, "kilo": 1e3}
+_WORDS = {
+    "s": "s|secs?|seconds?",
+    "V": "v|volts?",
+    "A": "a|amps?|amperes?",
+    "W": "w|watts?",
+    "Hz": "hz|hertz",
+    "Ω": "ω|ohms?",
+}
+_LONG_TIMES = {"min": 60.0, "minute": 60.0, "minutes": 60.0, "h": 3600.0, "hour": 3600.0, "hours": 3600.0}
+_NO_UNIT = {"", "-", "value", "sequence", "a.u.", "arb"}
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*([^()\[\]]*?)\s*[)\]]")
+
+
+def in_si(unit: str) -> tuple[str, float] | None:
+    """The SI unit behind text such as "mV" or "Seconds", and the factor to it. None if it is unknown."""
+    if unit.lower() in _LONG_TIMES:
+        return "s", _LONG_TIMES[unit.lower()]
+    for symbol, words in _WORDS.items():
+        if match := re.fullmatch(f"(.*?)(?:{words})", unit, re.IGNORECASE):
+            prefix = match[1]
+            if prefix == "M" and symbol in "sVA":  # A heading in capitals: nobody records megavolts.
+                prefix = "m"
+            if factor := _PREFIXES.get(prefix) or _SPELT_PREFIXES.get(prefix.lower()):
+                return symbol, factor
+    return None
+
+
+def unit_cell(cell: str) -> str | None:
+    """The unit that a cell in a row of units states ("" for none). None if it is some other text."""
+    if (match := _BRACKETED.fullmatch(cell)) and not match[1]:
+        return match[2]
+    if cell.lower() in _NO_UNIT:
+        return ""
+    return cell if in_si(cell) else None
+
+
+def name_and_unit(label: str) -> tuple[str, str]:
+    """Split a heading such as "Channel 1 (V)", "8_V[V]", "time/ms", "time_us" or SPICE's "V(out)"."""
+    if is_spice_probe(label):
+        return label, "V" if label[0] in "Vv" else "A"
+    if (match := _BRACKETED.fullmatch(label)) and match[1]:
+        return (match[2], "") if re.fullmatch(r"CH\d", match[2]) else (match[1], match[2])
+    if match := re.fullmatch(r"(CH\d)([mu]?[VA])", label):
+        return match[1], match[2]
+    if (match := re.fullmatch(r"(.+?)(?:\s*/\s*| in )(\S+)", label)) and in_si(match[2]):
+        return match[1], match[2]
+    if (match := re.fullmatch(r"(t|time)[_ ](\S+)", label, re.IGNORECASE)) and in_si(match[2]):
+        return match[1], match[2]
+    if (match := re.fullmatch(r".+[_ ](\S[VA])", label)) and in_si(match[1]):
+        return label, match[1]
+    return label, ""
+
+
+def is_spice_probe(label: str) -> bool:
+    """Whether a heading is a simulator's "V(node)" or "I(R1)", as opposed to "V(mV)"."""
+    match = re.fullmatch(r"(?:V|I[a-z]?)\((.+)\)", label, re.IGNORECASE)
+    return match is not None and not re.fullmatch(r"[munµ]?[VA]", match[1])

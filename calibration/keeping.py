@@ -1,0 +1,57 @@
+"""Each bench's calibrations, kept as numbered files. The highest number is the current one."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..drivers.bench import Bench, Progress
+from ..drivers.disk import file_name, home
+from .record import Calibration
+
+
+def history(key: str) -> list[Path]:
+    """The files of the bench that `key` names, oldest first. `Calibration.load` reads one."""
+    return sorted(path for path in _folder(key).glob("*.json") if path.stem.isdecimal())
+
+
+def current(key: str) -> Calibration | None:
+    files = history(key)
+    return Calibration.load(files[-1]) if files else None
+
+
+def keep(key: str, calibration: Calibration) -> Path:
+    """Make `calibration` the current one. Earlier ones stay."""
+    with FileLock(_folder(key) / "numbering.lock"):
+        number = max((int(path.stem) for path in history(key)), default=0) + 1
+        path = _folder(key) / f"{number:06d}.json"
+        calibration.save(path)
+    return path
+
+
+def ensure_calibration(
+    bench: Bench, key: str, progress: Progress | None = None, on_change: Callable[[str], None] | None = None
+) -> Calibration:
+    """The current calibration if the board passes a health check against it, or else a new one.
+
+    `on_change` is told how the board has changed. A faulty board raises `CalibrationError`,
+    and its last calibration stays current.
+    """
+    from .health import changes, check_health
+
+    old = current(key)
+    symptom = check_health(bench, old, progress) if old else None
+    if old and not symptom:
+        return old
+    from .procedure import calibrate
+
+    new = calibrate(bench, progress)
+    keep(key, new)
+    if old and on_change:
+        how = "; ".join(changes(old, new)) or symptom
+        on_change(f"The board has changed since {old.created.astimezone():%Y-%m-%d %H:%M}: {how}. Recalibrated.")
+    return new
+
+
+def _folder(key: str) -> Path:
+    return home("calibrations", file_name(key))

@@ -77,6 +77,8 @@ class Capture:
 
     Left out, the trigger is trusted, and the value found is given as `Recording.info["arrival"]`.
     """
+    markers: bool = True
+    """False trusts a triggered bench's trigger and clocks, for circuits that may not show markers."""
     seed: int = 0
     """Seeds a simulated bench's noise."""
 

@@ -1,0 +1,247 @@
+"""Markers around a drive, and the alignment of a recording from them.
+
+A marked waveform is: rest, opening marker, rest, the drive, rest, closing marker, rest. A marker is a
+random run of three levels that the drive itself spans. Its pattern comes from a hash of the drive, so a
+recording of any other drive doesn't match.
+"""
+
+import hashlib
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..bench import Limits, Line
+from ..errors import InputError, ShotError
+from ..schema import si
+from ..signals import Channel, Drive, Floats, Recording
+from .edges import Edge, time_edge
+from .matching import SEEN, STEPS, changes, earliest
+
+LENGTH = 256
+"""Levels in a marker."""
+GAP = 16
+"""The fewest levels of rest beside a marker."""
+FADE_DELAYS = 20
+"""Trips round the loop for a marker's echoes to fade, where the line is known."""
+CLOCK_TOLERANCE = 2e-3
+"""The largest mismatch between the two clocks that is searched for."""
+FEWEST_SAMPLES = 2
+"""Per level."""
+PROBES = 6
+"""Places within the drive at which the timing is verified."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A waveform to play at `hold` seconds a level. Positions are indices into `levels`."""
+
+    levels: Floats
+    hold: float
+    first: int
+    """Where the drive begins."""
+    count: int
+    """The drive's length."""
+    opening: int
+    closing: int
+    symbols: NDArray[np.int64]
+    """Shape (2, LENGTH): each marker as 0, 1 and 2 for its low, middle and high level."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Where a marked waveform lies in one channel of a recording."""
+
+    origin: float
+    """When the channel shows the drive's first edge, on the recording's clock."""
+    clock: float
+    """Seconds of the recording's clock per second of the generator's."""
+    error: float
+    """The standard error of a time, in seconds."""
+    swing: float
+    """Volts at the channel per volt of marker."""
+
+
+def levels_in(seconds: float, hold: float) -> int:
+    """The fewest levels that last `seconds`."""
+    return max(0, ceil(seconds / hold - 1e-9))
+
+
+def quiet_levels(drive: Drive, line: Line | None) -> int:
+    """Levels of rest after which the circuit has forgotten what came before."""
+    fade = FADE_DELAYS * (line.delay + line.time_constant) if line else LENGTH * drive.hold
+    return max(GAP, levels_in(max(drive.settle, fade), drive.hold))
+
+
+def run_out_levels(drive: Drive, line: Line | None, tail: float) -> int:
+    """Levels of rest in which the closing marker travels to the taps."""
+    travel = 1.05 * max(line.tap_delays.values(), default=line.delay) if line else max(tail, drive.settle)
+    return GAP + levels_in(travel, drive.hold)
+
+
+def marker_heights(drive: Drive) -> Floats:
+    """Three levels with about the drive's mean and spread, so that they need no wider a range than it does."""
+    low, high = min(drive.levels.min(), drive.rest), max(drive.levels.max(), drive.rest)
+    half = np.clip(np.sqrt(1.5) * drive.levels.std(), (high - low) / 5, (high - low) / 2)
+    middle = np.clip(drive.levels.mean(), low + half, high - half)
+    return np.clip(middle + half * np.array([-1.0, 0.0, 1.0]), low, high)
+
+
+def frame(drive: Drive, heights: Floats, rests: tuple[int, int, int, int], salt: str = "") -> Marked:
+    """`drive` between markers, with `rests` levels of rest before and after each of them."""
+    microvolts = np.round(np.append(drive.levels, drive.rest) * 1e6).astype("<i8")
+    digest = hashlib.shake_128(microvolts.tobytes() + salt.encode()).digest(2 * LENGTH)
+    symbols = np.frombuffer(digest, np.uint8).astype(np.int64).reshape(2, LENGTH) % 3
+    quiet = [np.full(count, drive.rest) for count in rests]
+    parts = [quiet[0], heights[symbols[0]], quiet[1], drive.levels, quiet[2], heights[symbols[1]], quiet[3]]
+    ends = np.cumsum([len(part) for part in parts]).tolist()
+    return Marked(np.concatenate(parts), drive.hold, ends[2], len(drive.levels), ends[0], ends[4], symbols)
+
+
+def mark(drive: Drive, limits: Limits, line: Line | None = None, tail: float = 0.0) -> Marked:
+    """The whole waveform for `drive`, checked against `limits`.
+
+    The circuit rests for `drive.settle` or more between the opening marker and the drive, and for `tail`
+    seconds after the drive. The same arguments always give the same waveform.
+    """
+    heights = marker_heights(drive)
+    if heights[0] == heights[-1]:
+        raise InputError(
+            "The drive never leaves its rest level, so there is nothing to align a recording by."
+        )
+    quiet = quiet_levels(drive, line)
+    after = GAP + levels_in(tail, drive.hold)
+    marked = frame(drive, heights, (quiet, quiet, after, run_out_levels(drive, line, tail)))
+    limits.check(marked.levels)
+    return marked
+
+
+def locate(
+    channel: Channel, interval: float, marked: Marked, window: tuple[float, float] | None = None
+) -> Timing:
+    """Find both markers in `channel`. The opening one begins within `window`, or anywhere.
+
+    Raises `ShotError` unless both are there and the drive between them keeps time.
+    """
+    if marked.hold < FEWEST_SAMPLES * interval * 0.99:
+        raise ShotError(
+            f"Samples are {si(interval, 's')} apart, too few for levels of {si(marked.hold, 's')}. "
+            f"Record at least {FEWEST_SAMPLES} a level, and 8 or more if you can.",
+            "alignment",
+        )
+    rough = _search(channel, interval, marked, window)
+    span = (marked.closing - marked.opening) * marked.hold
+    clock = (rough[1] - rough[0]) / span if span * CLOCK_TOLERANCE > 2 * marked.hold else 1.0
+    hold = marked.hold * clock
+    edges = [time_edge(channel, interval, hold, *pair) for pair in zip(marked.symbols, rough, strict=True)]
+    timing = _through(edges, marked, hold)
+    if timing.error > 0.2 * marked.hold:
+        raise ShotError(
+            f"The markers on {_name(channel)} are too faint to time: ±{timing.error / marked.hold:.0%} of a "
+            "level. Raise input.scale or input.theta.",
+            "alignment",
+        )
+    _verify(channel, interval, marked, timing)
+    return timing
+
+
+def retimed(recording: Recording, origin: float, clock: float) -> Recording:
+    """`recording` in drive time, which is zero at `origin` and runs `clock` times slower."""
+    channels = tuple(replace(each, start=(each.start - origin) / clock) for each in recording.channels)
+    return Recording(channels, recording.interval / clock, recording.info)
+
+
+def align(
+    recording: Recording, marked: Marked, arrival: float = 0.0, channel: Channel | None = None
+) -> Recording:
+    """A recording that began at an unknown time, in drive time.
+
+    `channel` (default: the first) shows each level's edge at drive time `arrival`: zero for the circuit's
+    input or node, else the tap's delay.
+    """
+    timing = locate(channel or recording.channels[0], recording.interval, marked)
+    aligned = retimed(recording, timing.origin - arrival * timing.clock, timing.clock)
+    found = {"arrival": arrival, "clock_error": timing.clock - 1, "alignment_error": timing.error}
+    return replace(aligned, info={**recording.info, **found})
+
+
+def shows(channel: Channel, interval: float, marked: Marked, which: int, window: tuple[float, float]) -> bool:
+    """Whether the opening (0) or closing (1) marker begins within `window`."""
+    start, end = window[0] - 3 * marked.hold, window[1] + (LENGTH + 4) * marked.hold
+    scores = changes(channel, interval, marked.hold, start, end).scores(marked.symbols[which] - 1.0)
+    return bool(scores.max(initial=0.0) >= SEEN)
+
+
+def _name(channel: Channel) -> str:
+    return channel.name if channel.tap is None else f"tap {channel.tap} ({channel.name})"
+
+
+def _search(
+    channel: Channel, interval: float, marked: Marked, window: tuple[float, float] | None
+) -> tuple[float, float]:
+    """When each marker begins, to about a level. They are scored as a pair, a known distance apart."""
+    from scipy.ndimage import maximum_filter1d
+
+    hold, apart = marked.hold, marked.closing - marked.opening
+    slack = ceil(apart * CLOCK_TOLERANCE) + 2
+    start, end = window or (channel.start, channel.start + len(channel.codes) * interval)
+    start = max(start - 3 * hold, channel.start)
+    end += (LENGTH + 4) * hold
+    near = changes(channel, interval, hold, start, end)
+    far = changes(channel, interval, hold, start + (apart - slack) * hold, end + (apart + slack) * hold)
+    opening, closing = near.scores(marked.symbols[0] - 1.0), far.scores(marked.symbols[1] - 1.0)
+    reach = 2 * slack * STEPS + 1
+    padded = np.concatenate([closing, np.zeros(len(opening) + reach)])
+    partner = maximum_filter1d(padded, reach)[reach // 2 :][: len(opening)]
+    pairs = np.where(
+        (np.minimum(opening, partner) >= 0.7 * SEEN) & (opening + partner >= 2 * SEEN), opening, 0.0
+    )
+    if pairs.any():
+        position = earliest(pairs)
+        return near.time(position), far.time(position + earliest(padded[position : position + reach]))
+    where = _name(channel)
+    if opening.max(initial=0.0) >= 1.4 * SEEN:
+        due = near.time(earliest(opening)) + (apart + LENGTH) * hold
+        missing = due - (channel.start + len(channel.codes) * interval)
+        problem = (
+            f"The recording ends {si(missing, 's')} before the closing marker has passed {where}. Record for longer."
+            if missing > 0
+            else f"The opening marker is on {where}, but the closing one is not {si(apart * hold, 's')} after it. "
+            f"The signal was lost on the way, samples are missing, or levels weren't {si(hold, 's')} long."
+        )
+    elif window is None and shows(channel, interval, marked, 1, (start, end)):
+        problem = f"The recording starts too late: {where} shows the closing marker, but not the opening one."
+    else:
+        problem = f"This drive's markers are not on {where}. It shows another drive, another sample rate, or only noise."
+    raise ShotError(problem, "alignment")
+
+
+def _through(edges: list[Edge], marked: Marked, hold: float) -> Timing:
+    """The straight line through both markers' middles, which is where a fit at `hold` is exact."""
+    clock = (edges[1].time - edges[0].time) / ((marked.closing - marked.opening) * marked.hold)
+    middle = edges[0].time + LENGTH / 2 * hold
+    origin = middle + (marked.first - marked.opening - LENGTH / 2) * marked.hold * clock
+    played = np.ptp(marked.levels[marked.opening : marked.opening + LENGTH])
+    swing = (edges[0].heights[2] - edges[0].heights[0]) / played
+    return Timing(float(origin), float(clock), max(edge.error for edge in edges), float(swing))
+
+
+def _verify(channel: Channel, interval: float, marked: Marked, timing: Timing) -> None:
+    """Find stretches of the drive itself. Lost samples would otherwise pass for a slow clock."""
+    if marked.count < 2 * LENGTH:
+        return
+    hold = marked.hold * timing.clock
+    reach = (abs(timing.clock - 1) * (marked.closing - marked.opening) + 8) * hold
+    for level in np.linspace(0, marked.count - LENGTH, PROBES).astype(int):
+        due = timing.origin + level * hold
+        trace = changes(channel, interval, hold, due - reach, due + reach + LENGTH * hold)
+        scores = trace.scores(marked.levels[marked.first + level :][:LENGTH])
+        late = (trace.time(0) - due) / hold + np.arange(len(scores)) / STEPS
+        if scores.max(initial=0.0) >= max(2 * SEEN, 3 * scores[abs(late) <= 1].max(initial=0.0)):
+            raise ShotError(
+                f"Time jumps within the recording: level {level:,} shows on {_name(channel)} "
+                f"{late[np.argmax(scores)]:+.0f} levels from where the markers put it. Samples are missing, "
+                "or the generator paused.",
+                "alignment",
+            )

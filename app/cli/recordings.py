@@ -29,7 +29,7 @@ def inspect(
     Parameters
     ----------
     file
-        A scope's or logger's text export, a plain table, or a .lvm, .tdms, .mat, .npy, .npz, HDF5 or WAV file.
+        A scope's text export, a plain table, or a .lvm, .tdms, .mat, .npy, .npz, HDF5 or WAV file.
     json
         Print JSON, in SI units.
     plot

@@ -12,7 +12,7 @@ MOST_PANELS = 8
 
 
 def save_plot(recording: Recording, path: Path, title: str) -> None:
-    """Plot each channel in a panel of its own or, if there are many, each unit. Over-range spans are shaded."""
+    """Give each channel a panel or, if there are many, each unit. Over-range spans are shaded."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter

@@ -16,7 +16,7 @@ from .units import in_si
 _TIME_NAMES = re.compile(
     r"t|x|xaxis|xvalue|times?|timestamps?|(elapsed|relative|rel)time|seconds?|zeit|temps|tiempo|tempo|tijd"
 )
-_INDEX_NAMES = {"", "x", "n", "k", "i", "nr", "no", "index", "row", "sample", "sequence", "step", "point"}
+_INDEX_NAMES = {"", "x", "n", "k", "i", "nr", "no", "index", "row", "sample", "sequence", "step", "node"}
 
 
 def plain(name: str) -> str:
@@ -44,7 +44,8 @@ class Column:
     def is_index(self) -> bool:
         """Whether it only numbers the rows."""
         head = self.values[:100]
-        return plain(self.name) in _INDEX_NAMES and len(head) > 1 and bool(np.all(np.diff(head) == 1))
+        named = plain(self.name) in _INDEX_NAMES and not in_si(self.unit)
+        return named and len(head) > 1 and bool(np.all(np.diff(head) == 1))
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,15 @@ class Table:
 
     def signals(self) -> list[int]:
         """The positions of the columns other than times and row numbers."""
-        found = [i for i, c in enumerate(self.columns) if not (c.is_index or (c.is_time and _rises(c)))]
+        found = [
+            position
+            for position, c in enumerate(self.columns)
+            if not (c.is_index and (c.name or position == 0)) and not (c.is_time and _rises(c))
+        ]
+        if not found and len(self.columns[-1].name) > 1:
+            raise InputError(
+                f"{self.source} has no numbers beside its times or row numbers ({self.names[-1]!r})."
+            )
         return found or [len(self.columns) - 1]
 
     def finite(self, position: int) -> Floats:

@@ -16,7 +16,10 @@ Row = list[str]
 MISSING = ("", "n/a", "N/A", "na", "NA", "#N/A", "null", "NULL", "None", "--")
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|```)")
-_SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]|(\w+ )?[-+(]?\d+[.,]\d+\S*( \S+)?|[-+(]?\d+[-)]")
+_MEANT_AS_NUMBER = re.compile(
+    r"#[A-Z/0]+[!?]|((about|approx\.?|ca\.|[~<>]) ?)?[-+(]?"
+    r"(\d{1,3}([., ']\d{3})+|\d+)([.,]\d+)?([eE][-+]?\d+)?([-)]| ?%| [^\W\d]{1,3})?"
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def _like_number(cell: str) -> bool:
+    """Also true of "1,234.5", "(3)", "5 mV" and "#REF!", to be refused and not passed over as words."""
+    return is_number(cell) or _MEANT_AS_NUMBER.fullmatch(cell) is not None
+
+
 def is_comment(line: str) -> bool:
     return _COMMENT.match(line.lstrip('"')) is not None
 
@@ -68,10 +76,13 @@ def find_layout(lines: list[str], source: str) -> Layout:
     rows = [split(line, separator) for line in lines]
     settings = _take_side_settings(rows)
     numeric, wordy = _kinds([rows[i] for i in sample])
+    if len(filled) == 1 and numeric:  # A series in one row: a hole in it is no mere empty column.
+        numeric = list(range(0 if rows[filled[0]][0] in MISSING else numeric[0], numeric[-1] + 1))
+        wordy = [c for c in wordy if c not in numeric]
 
     def is_data(i: int) -> bool:
         cells = [rows[i][c] for c in numeric if c < len(rows[i])]
-        fits = all(is_number(cell) or cell in MISSING for cell in cells) and any(cells)
+        fits = all(_like_number(cell) or cell in MISSING for cell in cells) and any(cells)
         return fits and len(cells) == len(numeric) and not is_comment(lines[i])
 
     first = next((i for i in range(len(rows)) if is_data(i)), None)
@@ -113,17 +124,17 @@ def _separator(sample: list[str], lines: list[str], source: str) -> str:
 
     def share(separator: str) -> float:
         cells = [cell for line in sample for cell in split(line, separator) if cell]
-        return sum(map(is_number, cells)) / max(1, len(cells))
+        return sum(map(_like_number, cells)) / max(1, len(cells))
 
     if usual(";"):
         return ";"
     if usual(r"[^,\s]\s*\t"):
         return "\t"
     if not any("," in line for line in sample):
-        return " " if usual(r"\S\s+[-+.\d]") and share(" ") > 0.5 else "\t"
-    if usual(r"\d\s+[-+\d]") and share(" ") > share(","):
+        return " " if usual(r'\S\s+["−+.\d-]') and share(" ") > 0.5 else "\t"
+    if usual(r'[\d"]\s+["−+\d-]') and share(" ") > share(","):
         return " "
-    if all(re.fullmatch(r"\s*[-+]?\d+(,\d+([eE][-+]?\d+)?)?\s*", line) for line in sample):
+    if all(re.fullmatch(r"\s*[-+−]?\d+(,\d+([eE][-+]?\d+)?)?\s*", line) for line in sample):
         return "\t" if _is_one_column(lines, source) else ","
     return ","
 
@@ -167,7 +178,7 @@ def _kinds(sample: list[Row]) -> tuple[list[int], list[int]]:
         reaching = [row[c] for row in sample if c < len(row)]
         cells = [cell for cell in reaching if cell not in MISSING]
         if cells and 2 * len(reaching) >= len(sample):
-            (numeric if 2 * sum(map(is_number, cells)) >= len(cells) else wordy).append(c)
+            (numeric if 2 * sum(map(_like_number, cells)) >= len(cells) else wordy).append(c)
     return numeric, wordy
 
 
@@ -206,8 +217,10 @@ def _is_spoilt_data(row: Row, numeric: list[int]) -> bool:
     """Whether the row above the data is itself data, with a bad or missing cell."""
     cells = [row[c] for c in numeric if c < len(row)]
     if not cells or all(re.fullmatch(r"\d{1,2}", cell) for cell in cells if is_number(cell)):
-        return any(_SPOILT_NUMBER.fullmatch(cell) for cell in cells)
-    return is_number(cells[0]) or _SPOILT_NUMBER.fullmatch(cells[0]) is not None
+        return any(_like_number(cell) and not is_number(cell) for cell in cells)
+    return _like_number(cells[0]) or (
+        len(cells) == len(numeric) and re.search(r"\d\.\d\d", cells[0]) is not None
+    )
 
 
 def _headings(lines: list[str], header: list[Row], numeric: list[int], separator: str) -> tuple[Row, Row]:
@@ -235,4 +248,14 @@ def _headings(lines: list[str], header: list[Row], numeric: list[int], separator
             return before, last
         if any(len(last[c]) > 3 for c in numeric):  # "Second,Volt", but not the names "s,A"
             return [], last
-    return (last, []) if last and all(last[c] for c in numeric[1:]) else ([], [])
+    elif (
+        last
+        and before
+        and 2 * sum(len(last[c]) > 2 and bool(unit_cell(last[c])) for c in numeric) >= len(numeric)
+    ):
+        return before, [
+            cell if unit_cell(cell) is not None or is_number(cell) else f"({cell})" for cell in last
+        ]
+    stated = (row for row in header if len(row) >= width and "verticalunits" in map(plain, row))
+    units = [cell if unit_cell(cell) else "" for cell in next(stated, [])]
+    return (last, units) if last and all(last[c] for c in numeric[1:]) else ([], [])

@@ -48,6 +48,7 @@ def read_lvm(path: Path) -> Table:
     if separator == "\t":  # Early writers use a decimal comma without declaring it.
         text = text.replace(",", ".")
     ended = text.endswith("\n")
+    text = re.sub(r" +\n", "\n", text)
     text = re.sub(r"\n\s*\n(?=[\t,]?[-+\d])", "\n", text).rstrip() + "\n"  # An empty row would end the data.
     file = lvm_read.read_str(text, separator)
     segments = [file[number] for number in range(file["Segments"])]

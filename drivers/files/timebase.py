@@ -28,7 +28,7 @@ def time_base(times: Floats, source: str, *, adaptive: bool, interval: float | N
     Uneven stamps get a grid from the first to the last, with about `interval` or else their mean step.
     """
     start, span = float(times[0]), float(times[-1] - times[0])
-    mean = span / (len(times) - 1)
+    mean = float(f"{span / (len(times) - 1):.14g}")
     stray = _furthest_from_line(times, mean)
     if np.isnan(stray) or np.isinf(stray):
         row = np.flatnonzero(~np.isfinite(times))[0] + 1

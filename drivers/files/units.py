@@ -21,6 +21,7 @@ _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*([^()\[\]]*?)\s*[)\]]")
 
 def in_si(unit: str) -> tuple[str, float] | None:
     """The SI unit behind text such as "mV" or "Seconds", and the factor to it. None if it is unknown."""
+    unit = unit.replace(" ", "")
     if unit.lower() in _LONG_TIMES:
         return "s", _LONG_TIMES[unit.lower()]
     for symbol, words in _WORDS.items():
@@ -35,8 +36,8 @@ def in_si(unit: str) -> tuple[str, float] | None:
 
 def unit_cell(cell: str) -> str | None:
     """The unit that a cell in a row of units states ("" for none). None if it is some other text."""
-    if (match := _BRACKETED.fullmatch(cell)) and not match[1]:
-        return match[2]
+    if cell[:1] + cell[-1:] in ("()", "[]"):
+        return cell[1:-1].strip()
     if cell.lower() in _NO_UNIT:
         return ""
     return cell if in_si(cell) else None

@@ -1,0 +1,207 @@
+"""The solver's compiled loops.
+
+The node's past is a *grid*: a column per cell (a level, or an equal part of one), and a row per step,
+from the cell's start to its end. The delayed signal is known a whole delay ahead, so every loop but one
+runs along a row, where the processor takes several columns at once. Indices are unsigned for that reason:
+a signed one might be negative, and the check for it stops vectorisation.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba import uint64 as u
+
+Array = Any
+WHOLE, FRACTIONAL, TABLE = 0, 1, 2
+"""Kinds of curve."""
+
+_FAST: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+compiled = njit(cache=True, **_FAST)
+inner = njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_FAST)
+
+_LOG_SERIES = tuple(2 / k for k in range(15, 0, -2))
+_EXP_SERIES = tuple(1 / float(np.prod(np.arange(1, k + 1))) for k in range(10, -1, -1))
+_LN2 = float(np.log(2))
+_ROOT_HALF = int(np.float64(np.sqrt(0.5)).view(np.int64))
+
+
+@inner
+def _power(base: float, exponent: float) -> float:
+    """`base ** exponent` to 12 digits, for a base of 0 or more. Unlike the C library's, it vectorises."""
+    bits = np.float64(base).view(np.int64)
+    octave = (bits - _ROOT_HALF) >> 52
+    mantissa = np.int64(bits - (octave << 52)).view(np.float64)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    series = 0.0
+    for term in _LOG_SERIES:
+        series = series * (ratio * ratio) + term
+    log2 = min(max(exponent * (np.int32(octave) + series * ratio * (1 / _LN2)), -1000.0), 1000.0)
+    whole = np.floor(log2 + 0.5)
+    series = 0.0
+    for term in _EXP_SERIES:
+        series = series * ((log2 - whole) * _LN2) + term
+    return series * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+
+
+@compiled
+def apply_curve(z: Array, count: int, kind: int, shape: Array) -> None:
+    """Replace the first `count` of `z` with the curve's values. See `curve.Shape` for `shape`."""
+    if kind == TABLE:
+        low, per_volt, pieces = shape[0], shape[1], (len(shape) - 2) // 4
+        for i in range(u(count)):
+            place = min(max(0.0, (z[i] - low) * per_volt), pieces - 1e-9)
+            piece = np.int32(place)
+            at, s = u(2 + 4 * piece), place - piece
+            z[i] = shape[at] + s * (shape[at + u(1)] + s * (shape[at + u(2)] + s * shape[at + u(3)]))
+        return
+    beta, exponent, per_volt = shape[0], shape[1], shape[2]
+    n = int(exponent)
+    if kind == FRACTIONAL:
+        for i in range(u(count)):
+            z[i] = beta * z[i] / (1.0 + _power(z[i] * per_volt, exponent))
+    elif n < 8:
+        for i in range(u(count)):
+            y = z[i] * per_volt
+            y2 = y * y
+            z[i] = (
+                beta
+                * z[i]
+                / (1.0 + (y if n & 1 else 1.0) * (y2 if n & 2 else 1.0) * (y2 * y2 if n & 4 else 1.0))
+            )
+    else:
+        for i in range(u(count)):
+            y, power = z[i] * per_volt, 1.0
+            for bit in range(6):
+                power *= y if n >> bit & 1 else 1.0
+                y *= y
+            z[i] = beta * z[i] / (1.0 + power)
+
+
+@inner
+def add_terms(
+    out: Array, to: int, source: Array, at: int, stride: int, width: int, terms: Any, row: int
+) -> None:
+    """Add one row of `terms` (see `scheme.Terms`) to `width` values of `out`, from `to` on."""
+    starts, rows, shifts, weights = terms
+    k, end = u(starts[row]), u(starts[row + 1])
+    while k + u(4) <= end:
+        k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+        a, b = u(at + rows[k] * stride + shifts[k]), u(at + rows[k1] * stride + shifts[k1])
+        c, d = u(at + rows[k2] * stride + shifts[k2]), u(at + rows[k3] * stride + shifts[k3])
+        wa, wb, wc, wd = weights[k], weights[k1], weights[k2], weights[k3]
+        for i in range(u(width)):
+            out[u(to) + i] += (
+                wa * source[a + i] + wb * source[b + i] + wc * source[c + i] + wd * source[d + i]
+            )
+        k += u(4)
+    while k < end:
+        a, wa = u(at + rows[k] * stride + shifts[k]), weights[k]
+        for i in range(u(width)):
+            out[u(to) + i] += wa * source[a + i]
+        k += u(1)
+
+
+@compiled
+def integrate(
+    grid: Array,
+    column: int,
+    drive: Array,
+    noise: Array,
+    feedback: Any,
+    forcing: Any,
+    decay: float,
+    window: int,
+    kind: int,
+    shape: Array,
+    lowest: float,
+    positive: bool,
+) -> int:
+    """Fill the grid from `column` on, a column for each of `drive`.
+
+    Returns the first column at which the curve's input is below `lowest`, or -1 if none is.
+    `positive` says that the feedback is truly never negative, so that only interpolation can make it so.
+    """
+    steps, stride = grid.shape[0] - 1, grid.shape[1]
+    points = len(feedback[0]) - 1
+    x = grid.reshape(grid.size)
+    z = np.empty(points * window)
+    cell_decay = decay**steps
+    for first in range(0, len(drive), window):
+        width, at = min(window, len(drive) - first), column + first
+        for point in range(points):
+            to = u(point * width)
+            for i in range(u(width)):
+                z[to + i] = drive[u(first) + i]
+            add_terms(z, point * width, x, at, stride, width, feedback, point)
+            if positive:
+                for i in range(u(width)):
+                    z[to + i] = max(z[to + i], drive[u(first) + i])
+        if lowest > -np.inf:
+            outside = 0
+            for i in range(u(points * width)):
+                outside += z[i] < lowest
+            if outside:
+                for cell in range(width):
+                    for point in range(points):
+                        if z[point * width + cell] < lowest:
+                            return at + cell
+        apply_curve(z, points * width, kind, shape)
+
+        # Each cell's response from a start at zero; then the true starts; then their decay through the cell.
+        for step in range(steps):
+            before, to = u(step * stride + at), u((step + 1) * stride + at)
+            for i in range(u(width)):
+                x[to + i] = decay * x[before + i] if step else 0.0
+            add_terms(x, (step + 1) * stride + at, z, 0, width, width, forcing, step)
+            if len(noise):
+                for i in range(u(width)):
+                    x[to + i] += noise[(u(first) + i) * u(steps) + u(step)]
+        ends = u(steps * stride + at)
+        value = x[ends - u(1)]
+        for i in range(u(width)):
+            x[u(at) + i] = value
+            value = cell_decay * value + x[ends + i]
+            x[ends + i] = value
+        left = 1.0
+        for step in range(1, steps):
+            left *= decay
+            to = u(step * stride + at)
+            for i in range(u(width)):
+                x[to + i] += left * x[u(at) + i]
+    return -1
+
+
+@compiled
+def add_interpolated(
+    grid: Array, origin: float, per_second: float, times: Array, gain: float, out: Array
+) -> None:
+    """Add `gain` times the grid's value at each of `times`, from a cubic within each cell."""
+    steps, stride = grid.shape[0] - 1, u(grid.shape[1])
+    x = grid.reshape(grid.size)
+    for i in range(u(len(times))):
+        place = max((times[i] - origin) * per_second - 1e-7, 0.0)
+        cell = int(place)
+        s = (place - cell + 1e-7) * steps
+        row = min(max(int(s) - 1, 0), steps - 3)
+        s -= row
+        at = u(row) * stride + u(cell)
+        a, b, c, d = x[at], x[at + stride], x[at + u(2) * stride], x[at + u(3) * stride]
+        cubic = (d - a + 3.0 * (b - c)) * (1 / 6)
+        out[i] += gain * (a + s * (b - a + (s - 1.0) * (0.5 * (a + c) - b + (s - 2.0) * cubic)))
+
+
+@compiled
+def read_columns(grid: Array, column: int, parts: int, terms: Any, line: int, out: Array) -> None:
+    """Fill `out` from every `parts`th column, using the rows of `terms` in turn, from row `line`."""
+    starts, rows, shifts, weights = terms
+    lines, stride = len(starts) - 1, grid.shape[1]
+    x = grid.reshape(grid.size)
+    out[:] = 0.0
+    if lines == 1 and parts == 1:
+        add_terms(out, 0, x, column, stride, len(out), terms, 0)
+        return
+    for i in range(len(out)):
+        for k in range(u(starts[line]), u(starts[line + 1])):
+            out[u(i)] += weights[k] * x[u(column + i * parts + rows[k] * stride + shifts[k])]
+        line = line + 1 if line + 1 < lines else 0

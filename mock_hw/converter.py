@@ -1,0 +1,62 @@
+"""An analog-to-digital converter: offset, noise, range and resolution."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ..drivers.schema import Count, Settings, Volts
+from ..drivers.signals import Channel, Floats
+
+
+class ConverterSettings(Settings):
+    """The converter that reads a simulated circuit's taps. The default is a perfect one."""
+
+    range: Volts | None = Field(None, gt=0)
+    """It clips beyond plus and minus this. Default: no limit, or 1 V if `bits` is given."""
+    bits: Count | None = Field(None, ge=1, le=32)
+    """Its resolution over the whole range. Default: unlimited."""
+    noise: Volts = Field(0.0, ge=0)
+    """Noise on each sample, rms."""
+    offset: Volts = 0.0
+    """What it reads at 0 V."""
+
+    @property
+    def step(self) -> float:
+        """Volts per code. Without `bits`, codes are volts."""
+        return (self.range or 1.0) / 2 ** (self.bits - 1) if self.bits else 1.0
+
+    @property
+    def rails(self) -> tuple[float, float] | None:
+        """The lowest and highest code."""
+        if self.bits:
+            return -(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1
+        return (-self.range, self.range) if self.range else None
+
+    def convert(
+        self, volts: Floats, random: np.random.Generator, extra_noise: float | Floats = 0.0
+    ) -> NDArray[Any]:
+        """Signed codes for `volts`, which is overwritten. `extra_noise` is the source's own, in volts rms."""
+        if self.offset:
+            volts += self.offset
+        if self.noise or np.any(extra_noise):
+            noise = random.standard_normal(volts.shape)
+            noise *= np.hypot(self.noise, extra_noise)
+            volts += noise
+        if self.bits:
+            volts *= 1 / self.step
+            np.rint(volts, out=volts)
+        if rails := self.rails:
+            np.clip(volts, *rails, out=volts)
+        return volts.astype(np.int16 if self.bits <= 16 else np.int32) if self.bits else volts
+
+    def channel(self, tap: int, codes: NDArray[Any], start: float) -> Channel:
+        """A tap's codes, with what turns them back into volts."""
+        return Channel(f"tap{tap}", codes, self.step, start=start, tap=tap, rails=self.rails)
+
+    @property
+    def rms_error(self) -> float:
+        """Noise and rounding together, in volts."""
+        return math.hypot(self.noise, self.step / math.sqrt(12) if self.bits else 0.0)

@@ -1,0 +1,197 @@
+"""A stand-in for NI's C library, under the real `nidaqmx` package.
+
+Arguments go through the package's own ctypes declarations, so they are checked as they would be on the way
+into C. The package has one library for the whole process, so real and emulated DAQs can't be open together.
+"""
+
+import ctypes
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ....drivers.errors import InputError
+from .tasks import Status
+
+Call = Callable[..., Any]
+"""Runs a function of one emulated device, by name."""
+
+_TASK_FUNCTIONS = (
+    "CreateAOVoltageChan",
+    "CreateAIVoltageChan",
+    "CfgSampClkTiming",
+    "CfgDigEdgeStartTrig",
+    "TaskControl",
+    "StartTask",
+    "StopTask",
+)
+_GROUPS = ("Task", "Timing", "Trig", "Read", "Write", "Buffer")
+
+_thread = threading.local()
+"""Holds `call`, the device that this thread's new tasks go to, and `error`, the text of its last error."""
+_users: Counter[str] = Counter()
+_switching = threading.Lock()
+_displaced: list[Any] = []
+
+
+class _Function:
+    """One C function. The package fills in `argtypes` before its first call."""
+
+    argtypes: list[Any] | None = None
+
+    def __init__(self, body: Callable[..., int | None]) -> None:
+        self._body = body
+
+    def __call__(self, *arguments: Any) -> int:
+        for position, (kind, argument) in enumerate(zip(self.argtypes or (), arguments, strict=False)):
+            try:
+                kind.from_param(argument)
+            except TypeError as error:
+                raise ctypes.ArgumentError(f"argument {position + 1}: TypeError: {error}") from None
+        try:
+            return self._body(*arguments) or 0
+        except Status as status:
+            _thread.error = f"{status.text}\n\nStatus Code: {status.code}"
+            return status.code
+
+
+def _give(value: Any, target: Any, size: int = 0) -> int:
+    """Pass `value` out by reference. Asked with size 0, text and arrays give the size that they need."""
+    if isinstance(value, str):
+        if not size:
+            return len(value.encode()) + 1
+        target.value = value.encode()[: size - 1]
+    elif isinstance(value, list):
+        if not size:
+            return len(value)
+        ctypes.memmove(target, np.array(value, dtype=np.float64).tobytes(), 8 * min(size, len(value)))
+    else:
+        target._obj.value = value
+    return 0
+
+
+class _Library:
+    def __init__(self) -> None:
+        self._tasks: dict[int, tuple[Call, int]] = {}
+        self._handles = itertools.count(1)
+        bodies: dict[str, Callable[..., int | None]] = {
+            **{name: partial(self._on_task, name) for name in _TASK_FUNCTIONS},
+            **{f"Get{group}Attribute": lambda task, *rest: self._get(task, "", *rest) for group in _GROUPS},
+            **{f"Set{group}Attribute": self._set for group in _GROUPS},
+            "GetChanAttribute": self._get,
+            "GetTimingAttributeEx": self._get,
+            "CreateTask": self._create,
+            "ClearTask": self._clear,
+            "ReadAnalogF64": self._read,
+            "WriteAnalogF64": self._write,
+            "WriteAnalogScalarF64": self._write_scalar,
+            "GetDeviceAttribute": lambda name, attribute, *out: _give(
+                _thread.call("GetDeviceAttribute", name, attribute), *out
+            ),
+            "GetSystemInfoAttribute": lambda attribute, *out: _give(
+                _thread.call("GetSystemInfoAttribute", attribute), *out
+            ),
+            "GetExtendedErrorInfo": lambda *out: _give(_thread.error, *out),
+        }
+        vars(self).update({f"DAQmx{name}": _Function(body) for name, body in bodies.items()})
+
+    def _on_task(self, function: str, task: ctypes.c_void_p, *arguments: Any) -> Any:
+        if task is None or task.value not in self._tasks:
+            raise Status(-200088, "Task specified is invalid or does not exist.")
+        call, handle = self._tasks[task.value]
+        return call(function, handle, *arguments)
+
+    def _create(self, _: str, out: Any) -> None:
+        out._obj.value = handle = next(self._handles)
+        self._tasks[handle] = _thread.call, _thread.call("CreateTask")
+
+    def _clear(self, task: Any) -> None:
+        self._on_task("ClearTask", task)
+        del self._tasks[task.value]
+
+    def _get(self, task: Any, channel: str, attribute: int, *out: Any) -> int:
+        return _give(self._on_task("GetAttribute", task, channel, attribute), *out)
+
+    def _set(self, task: Any, attribute: int, value: Any) -> None:
+        self._on_task("SetAttribute", task, attribute, value.value)
+
+    def _read(self, task: Any, samples: int, timeout: float, _: int, array: Any, __: int, *out: Any) -> None:
+        volts = None
+        try:
+            volts = self._on_task("ReadAnalogF64", task, samples, timeout)
+        except Status as status:
+            volts = status.moved
+            raise
+        finally:
+            if volts is not None:  # A short read is packed at the front, channel after channel.
+                array.reshape(-1)[: volts.size] = volts.reshape(-1)
+                _give(volts.shape[1], out[0])
+
+    def _write(
+        self, task: Any, samples: int, _: bool, timeout: float, __: int, array: Any, *out: Any
+    ) -> None:
+        try:
+            _give(self._on_task("WriteAnalogF64", task, array.reshape(-1)[:samples], timeout), out[0])
+        except Status as status:
+            _give(status.moved or 0, out[0])
+            raise
+
+    def _write_scalar(self, task: Any, _: bool, timeout: float, volts: float, __: None) -> None:
+        self._on_task("WriteAnalogF64", task, np.array([volts], dtype=np.float64), timeout)
+
+
+def refuse_mixing(kind: str) -> None:
+    """Raise if a DAQ of the other `kind` ("real" or "emulated") is connected in this process."""
+    other = "emulated" if kind == "real" else "real"
+    if _users[other]:
+        raise InputError(
+            f"Can't open a DAQ that is {kind} while one that is {other} is open in the same process, since "
+            "they would share NI's library. Close the other bench first."
+        )
+
+
+@contextmanager
+def _in_use(kind: str, switch: Callable[[bool], None]) -> Iterator[None]:
+    with _switching:
+        refuse_mixing(kind)
+        if not _users[kind]:
+            switch(True)
+        _users[kind] += 1
+    try:
+        yield
+    finally:
+        with _switching:
+            _users[kind] -= 1
+            if not _users[kind]:
+                switch(False)
+
+
+def _install(on: bool) -> None:
+    from nidaqmx._lib import DaqFunctionImporter, lib_importer
+
+    if on:
+        _displaced[:] = lib_importer._windll, lib_importer._cdll, lib_importer._encoding
+    library = DaqFunctionImporter(_Library())
+    lib_importer._windll, lib_importer._cdll, lib_importer._encoding = (
+        (library, library, "utf-8") if on else _displaced
+    )
+
+
+@contextmanager
+def installed(call: Call) -> Iterator[None]:
+    """Within this, `nidaqmx` reaches the emulated device behind `call`. Uses may nest and overlap."""
+    with _in_use("emulated", _install):
+        _thread.call = call
+        yield
+
+
+@contextmanager
+def kept_out() -> Iterator[None]:
+    """Within this, `nidaqmx` is sure to reach NI's own library."""
+    with _in_use("real", lambda _: None):
+        yield

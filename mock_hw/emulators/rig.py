@@ -1,0 +1,64 @@
+"""All the emulators of one bench, around their board."""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+from ...drivers.settings import DaqSettings
+from ...drivers.shots.settings import AwgSettings, ScopeSettings
+from .board import Board
+from .daq.device import Device
+from .settings import Fault
+
+if TYPE_CHECKING:
+    from .scpi.server import Servers
+
+
+class Rig:
+    """Its methods take and give plain data, so that they can be called from another process too."""
+
+    def __init__(
+        self, board: Board, awg: AwgSettings | None, scope: ScopeSettings | None, daq: DaqSettings | None
+    ) -> None:
+        self.board = board
+        self._awg, self._scope = awg, scope
+        self._device = Device(board, daq) if daq else None
+        self._servers: Servers | None = None
+        self._starting = threading.Lock()
+
+    def addresses(self) -> dict[str, str]:
+        """The VISA addresses of the SCPI emulators, by role. They are served from the first call on."""
+        if not self._awg:
+            return {}
+        with self._starting:
+            if self._servers is None:
+                from .scpi.server import serve
+
+                self._servers = serve(self.board, self._awg, self._scope)
+            return dict(self._servers.addresses)
+
+    def daq(self, function: str, *arguments: Any) -> Any:
+        """Call one of the DAQ's functions."""
+        assert self._device, "Only a bench with a DAQ installs the stand-in."
+        return self._device.call(function, *arguments)
+
+    def output(self) -> float:
+        """The voltage at the circuit's input now."""
+        return self.board.output()
+
+    def inject(self, *faults: Fault) -> None:
+        """Give the next shots these faults, one each."""
+        self.board.faults.inject(*faults)
+
+    def struck(self) -> list[tuple[int, Fault]]:
+        """The faults that have been acted out, each with its shot's number."""
+        return list(self.board.faults.struck)
+
+    def seed_next_shot(self, seed: int) -> None:
+        self.board.seed_next_shot(seed)
+
+    def close(self) -> None:
+        """Stop serving. The board stays as it is, and serving can start again."""
+        with self._starting:
+            if self._servers:
+                self._servers.close()
+            self._servers = None

@@ -1,0 +1,49 @@
+"""The `[emulator]` table of a bench file."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from ...drivers.schema import Count, Number, Seconds, Settings
+
+Fault = Literal[
+    "timeout",
+    "dropped_link",
+    "short_block",
+    "late_reply",
+    "missed_trigger",
+    "stale_trace",
+    "power_cycle",
+    "clipping",
+    "overflow",
+    "unplugged_tap",
+    "slow_drift",
+]
+FAULTS: tuple[Fault, ...] = get_args(Fault)
+
+
+class EmulatorSettings(Settings):
+    """How emulated instruments keep time and how they fail. A real bench ignores it."""
+
+    real_time: bool = False
+    """Take as long as real instruments would. Otherwise a virtual clock jumps over every wait."""
+    clock_error: Number = Field(20e-6, ge=-0.01, le=0.01)
+    """The fraction by which an AWG's clock runs slow against the digitiser's: 1e-4 is 100 ppm."""
+    latency: Seconds = Field(1.5e-6, ge=0, le=10)
+    """From an AWG's trigger pulse to its first point."""
+    fault_rate: Number = Field(0.0, ge=0, le=1)
+    """The fraction of shots that suffer a fault."""
+    faults: tuple[Fault, ...] = Field(FAULTS, min_length=1)
+    """The faults that `fault_rate` draws from."""
+    schedule: dict[Annotated[Count, Field(ge=1)], Fault] = {}
+    """Faults for given shots, counted from 1: `{ 3 = "timeout" }`."""
+    seed: Count = Field(0, ge=0)
+    """Seeds the draw of faults."""
+    drift: Number = Field(0.05, gt=-1, lt=1)
+    """The fraction of β that a slow drift takes away over 25 shots. The next one brings it back."""
+    dead_taps: tuple[Count, ...] = ()
+    """Taps whose wire is off for good, so that their inputs read 0 V."""
+    swapped_taps: tuple[Count, Count] | None = None
+    """Two taps whose wires are exchanged."""
+    open_loop: bool = False
+    """Cut the wire from the far end of the line back to the node."""

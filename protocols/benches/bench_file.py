@@ -1,0 +1,70 @@
+"""A bench file: which instruments there are, how they are wired, and what the circuit may be given."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...drivers.bench import Limits
+from ...drivers.schema import Settings
+from ...drivers.settings import DaqSettings
+from ...drivers.shots.settings import AwgSettings, ScopeSettings, Wiring
+from ...mock_hw.circuit.settings import CircuitSettings
+from ...mock_hw.converter import ConverterSettings
+from ...mock_hw.emulators.settings import EmulatorSettings
+
+Kind = Literal["model", "spice", "instruments"]
+
+
+class BenchFile(Settings):
+    """A bench. With no instruments it is a model bench, which samples the simulated circuit directly."""
+
+    simulated: bool = False
+    """Always run these instruments as emulators, as `--simulate` does."""
+    daq: DaqSettings | None = None
+    """An NI-DAQmx device."""
+    awg: AwgSettings | None = None
+    """A waveform generator."""
+    scope: ScopeSettings | None = None
+    """An oscilloscope."""
+    limits: Limits = Field(default_factory=Limits)
+    """What the circuit's input may be given."""
+    circuit: CircuitSettings = Field(default_factory=CircuitSettings)
+    """The simulated circuit. A real bench ignores it."""
+    converter: ConverterSettings = Field(default_factory=ConverterSettings)
+    """The simulated converters. A real bench ignores it."""
+    emulator: EmulatorSettings = Field(default_factory=EmulatorSettings)
+    """Timing and faults of emulated instruments. A real bench ignores it."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.kind != "instruments":
+            return self
+        daq, daq_drives = self.daq, bool(self.daq and self.daq.output)
+        if bool(self.awg) == daq_drives:
+            raise ValueError("exactly one source must drive the circuit: either [awg] or daq.output")
+        if bool(self.scope) == bool(daq):
+            raise ValueError("exactly one instrument must record the taps: either [scope] or [daq]")
+        if daq and self.awg and not daq.trigger:
+            raise ValueError('daq.trigger must say where the AWG\'s trigger is wired, such as "/Dev1/PFI0"')
+        if daq and daq_drives and (daq.trigger or daq.monitor):
+            raise ValueError("daq.trigger and daq.monitor are for use with an AWG; leave them out")
+        if not self.limits.drive:
+            raise ValueError(
+                "limits.drive must give the lowest and highest voltage that the circuit's input may see, "
+                "such as [-2, 2]"
+            )
+        if daq and daq_drives and max(map(abs, self.limits.drive)) > daq.output_range:
+            raise ValueError(f"limits.drive goes beyond daq.output_range (±{daq.output_range:g} V)")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        if self.daq or self.awg or self.scope:
+            return "instruments"
+        return "spice" if self.circuit.kind == "spice" else "model"
+
+    @property
+    def wiring(self) -> Wiring:
+        """Which input each tap is on. A model bench has no wires."""
+        digitiser = self.daq or self.scope
+        return digitiser.wiring if digitiser else Wiring({})

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..drivers.bench import Capture, Limits, Line, Readings, Schedule, Stream
-from ..drivers.errors import InputError, ShotError
+from ..drivers.errors import InputError
 from ..drivers.signals import Drive, Floats, Recording
 from .circuit.line import line_of, loop_route, tap_routes
 from .circuit.scheme import check_size
@@ -16,13 +16,11 @@ from .circuit.settings import CircuitSettings
 from .circuit.solver import LevelReader, Solver, usual_steps
 from .circuit.steps import choose_steps, fewest_steps
 from .converter import ConverterSettings
-from .recorder import SAMPLES_PER_LEVEL, SimulatedBench, levels_between
-
-_MOST_CLIPPED = 1e-3
+from .recorder import SAMPLES_PER_LEVEL, LevelSampler, SimulatedBench, levels_between
 
 
 def settled(circuit: CircuitSettings, drive: Drive, steps: int, seed: tuple[int, ...] = (0,)) -> Solver:
-    """A solver that started from zero history, and has been at the drive's rest level for its settling time."""
+    """A solver that started from zero history, and has settled as the drive says."""
     solver = Solver(circuit, seed=seed, steps=steps)
     count, size = math.ceil(drive.settle / drive.hold - 1e-9), solver.block_size(drive.hold)
     for first in range(0, count, size):
@@ -40,74 +38,44 @@ def steps_for(circuit: CircuitSettings, drive: Drive) -> int:
     return choose_steps(circuit, drive.levels, drive.hold, initial)
 
 
-class _Shot:
-    """One run of the circuit, read through the converter as a schedule says."""
-
-    def __init__(
-        self, bench: "ModelBench", solver: Solver, hold: float, schedule: Schedule, capture: Capture
-    ):
-        per_level = capture.samples_per_level or SAMPLES_PER_LEVEL
-        samples = max(1, round((schedule.window or 0.0) * per_level))
-        taps = schedule.taps.tolist()
-        self.solver, self._converter = solver, bench.converter
-        self._readers = [
-            LevelReader(solver, hold, taps, (schedule.lags - k * hold / per_level).tolist())
-            for k in range(samples)
-        ]
-        self.ahead = self._readers[0].ahead
-        solver.memory += hold
-        self._noise = np.array([solver.route(tap).noise for tap in taps])
-        self.conversions = self.clipped = 0
-
-    def read(self, first: int, count: int, random: np.random.Generator, repeats: int = 1) -> Floats:
-        """The mean of each level's samples, each converted `repeats` times."""
-        converter, rails = self._converter, self._converter.rails
-        noise = self._noise[np.arange(first, first + count) % len(self._noise)] if self._noise.any() else 0.0
-        total: Floats | None = None
-        for reader in self._readers * repeats:
-            codes = converter.convert(reader.read(first, count), random, noise)
-            self.conversions += count
-            if rails:
-                self.clipped += np.count_nonzero((codes <= rails[0]) | (codes >= rails[1]))
-            total = np.asarray(codes, np.float64) if total is None else total + codes
-        assert total is not None
-        total *= converter.step / (len(self._readers) * repeats)
-        return total
-
-    def refuse_clipped(self) -> None:
-        if self.clipped > _MOST_CLIPPED * self.conversions:
-            raise ShotError(
-                f"The converter clipped on {self.clipped / self.conversions:.1%} of samples (range "
-                f"±{self._converter.range or 1.0:g} V). Raise converter.range or lower input.scale.",
-                "clipping",
-            )
+def _sampler(
+    bench: SimulatedBench, solver: Solver, hold: float, schedule: Schedule, capture: Capture, shot: int = 0
+) -> tuple[LevelSampler, int]:
+    """A sampler of the levels that `solver` plays from now on, and by how many levels it must trail them."""
+    taps = schedule.taps.tolist()
+    readers = [
+        LevelReader(solver, hold, taps, lags.tolist()) for lags in LevelSampler.lags(schedule, capture, hold)
+    ]
+    solver.memory += hold
+    random = np.random.default_rng([capture.seed, 0, shot])
+    noise = [solver.route(tap).noise for tap in taps]
+    return LevelSampler(bench.converter, [reader.read for reader in readers], random, noise), readers[0].ahead
 
 
 class _ModelStream:
     """Gives a block's readings only once they would have come down a real line."""
 
-    def __init__(self, bench: "ModelBench", first: Drive, schedule: Schedule, capture: Capture) -> None:
+    def __init__(self, bench: SimulatedBench, first: Drive, schedule: Schedule, capture: Capture) -> None:
         self._bench, self._hold, self._size = bench, first.hold, len(first.levels)
-        solver = settled(bench.circuit, first, usual_steps(bench.circuit, first.hold), (capture.seed, 1))
-        ahead = _Shot(bench, solver, first.hold, schedule, capture).ahead
-        self._random = np.random.default_rng([capture.seed, 0])
+        self._solver = settled(
+            bench.circuit, first, usual_steps(bench.circuit, first.hold), (capture.seed, 1)
+        )
+        self._sampler, ahead = _sampler(bench, self._solver, first.hold, schedule, capture)
         self.lead = math.ceil(max(schedule.lags.max() / first.duration, ahead / self._size) - 1e-9)
-        solver.memory += self.lead * first.duration
-        self._blocks = 0
+        self._solver.memory += self.lead * first.duration
         for _ in range(self.lead):
-            solver.advance(np.full(self._size, first.rest), first.hold)
-        self._shot = _Shot(bench, solver, first.hold, schedule, capture)
+            self._solver.advance(np.full(self._size, first.rest), first.hold)
+        self._blocks = 0
 
     def exchange(self, levels: Floats) -> Floats:
         if len(levels) != self._size:
             raise InputError(f"This stream takes blocks of {self._size} levels, not {len(levels)}.")
-        self._bench._stop_if_asked()
+        self._bench.stop_if_asked()
         self._bench.limits.check(levels)
-        self._shot.solver.advance(levels, self._hold)
-        readings = self._shot.read((self._blocks - self.lead) * self._size, self._size, self._random)
+        self._solver.advance(levels, self._hold)
+        readings = self._sampler.read(self._blocks * self._size, self._size)
         self._blocks += 1
-        if self._shot.conversions * _MOST_CLIPPED >= self._size:
-            self._shot.refuse_clipped()
+        self._sampler.refuse_clipped(out_of=1000 * self._size)
         return readings
 
 
@@ -144,22 +112,21 @@ class ModelBench(SimulatedBench):
         capture: Capture,
         on_piece: Callable[[Recording], None] | None = None,
     ) -> Readings:
-        """Read each level at its exact instant. Pieces for `on_piece` are recorded apart, with other noise."""
+        """Read each level at its exact instant. Pieces for `on_piece` get noise of their own."""
         self.check(drive, capture)
         steps, count = steps_for(self.circuit, drive), len(drive.levels)
-        random = np.random.default_rng([capture.seed, 0])
         solvers = self._solvers(drive, capture, steps)
         values = np.zeros(count)
-        for solver in solvers:
-            shot = _Shot(self, solver, drive.hold, schedule, capture)
+        for shot, solver in enumerate(solvers):
+            sampler, ahead = _sampler(self, solver, drive.hold, schedule, capture, shot)
             size, played = solver.block_size(drive.hold), 0
             for first in range(0, count, size):
-                self._stop_if_asked()
+                self.stop_if_asked()
                 last = min(first + size, count)
-                solver.advance(levels_between(drive, played, last + shot.ahead), drive.hold)
-                played = last + shot.ahead
-                values[first:last] += shot.read(first, last - first, random, capture.shots // len(solvers))
-            shot.refuse_clipped()
+                solver.advance(levels_between(drive, played, last + ahead), drive.hold)
+                played = last + ahead
+                values[first:last] += sampler.read(first, last - first, capture.shots // len(solvers))
+            sampler.refuse_clipped()
         if len(solvers) > 1:
             values /= len(solvers)
         if on_piece:

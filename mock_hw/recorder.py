@@ -1,19 +1,20 @@
-"""What the model and ngspice benches share: turning a circuit's voltages into a recording."""
+"""What the model and ngspice benches share: turning a circuit's voltages into recordings and readings."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..drivers.bench import Bench, Capture, Limits
-from ..drivers.errors import InputError, Interrupted
+from ..drivers.bench import Bench, Capture, Limits, Schedule
+from ..drivers.errors import InputError, Interrupted, ShotError
 from ..drivers.signals import Drive, Floats, Recording
 from .circuit.settings import CircuitSettings
 from .converter import ConverterSettings
 
 SAMPLES_PER_LEVEL = 8
+_MOST_CLIPPED = 1e-3
 _PIECE_SAMPLES = 1_000_000
 
 Voltages = Callable[[int, int], Iterator[Mapping[int, Floats]]]
@@ -45,7 +46,8 @@ class SimulatedBench(Bench):
     def snapshot(self) -> dict[str, Any]:
         return {"circuit": self.circuit.given(), "converter": self.converter.given()}
 
-    def _stop_if_asked(self) -> None:
+    def stop_if_asked(self) -> None:
+        """Raise `Interrupted` if `abort` is set."""
         if self.abort.is_set():
             raise Interrupted("The shot was stopped.")
 
@@ -60,7 +62,7 @@ class SimulatedBench(Bench):
         random = np.random.default_rng([capture.seed, 0])
         overlap: dict[int, NDArray[Any]] = {}
         for first in range(0, total, size):
-            self._stop_if_asked()
+            self.stop_if_asked()
             codes: dict[int, NDArray[Any]] = {}
             for shot in voltages(first, min(first + size, total)):
                 for tap in taps:
@@ -72,6 +74,57 @@ class SimulatedBench(Bench):
             }
             overlap = {tap: codes[tap][-3 * per_level :] for tap in taps}
             yield Recording(tuple(self.converter.channel(tap, codes[tap], start) for tap in taps), interval)
+
+
+class LevelSampler:
+    """Turns each level's voltages into one reading, through the converter.
+
+    Each of `readers` gives one sample of `count` levels from `first` on. `noise` is that of each line's tap.
+    """
+
+    def __init__(
+        self,
+        converter: ConverterSettings,
+        readers: Sequence[Callable[[int, int], Floats]],
+        random: np.random.Generator,
+        noise: Sequence[float] = (),
+    ) -> None:
+        self._converter, self._readers, self._random = converter, list(readers), random
+        self._noise = np.array(noise) if any(noise) else None
+        self._conversions = self._clipped = 0
+
+    @staticmethod
+    def lags(schedule: Schedule, capture: Capture, hold: float) -> list[Floats]:
+        """The schedule's lags for each sample in its window. Without a window, only the level's end is read."""
+        per_level = capture.samples_per_level or SAMPLES_PER_LEVEL
+        samples = max(1, round((schedule.window or 0.0) * per_level))
+        return [schedule.lags - k * hold / per_level for k in range(samples)]
+
+    def read(self, first: int, count: int, shots: int = 1) -> Floats:
+        """The mean of each level's samples, each converted `shots` times."""
+        converter, rails = self._converter, self._converter.rails
+        noise = (
+            0.0 if self._noise is None else self._noise[np.arange(first, first + count) % len(self._noise)]
+        )
+        total = np.zeros(count)
+        for reader in self._readers * shots:
+            codes = converter.convert(reader(first, count), self._random, noise)
+            self._conversions += count
+            if rails:
+                self._clipped += np.count_nonzero((codes <= rails[0]) | (codes >= rails[1]))
+            total += codes
+        if (scale := converter.step / (len(self._readers) * shots)) != 1:
+            total *= scale
+        return total
+
+    def refuse_clipped(self, out_of: int = 0) -> None:
+        """Fail if more than a stray few of the samples so far (or of `out_of`, if that is more) clipped."""
+        if self._clipped > _MOST_CLIPPED * max(self._conversions, out_of):
+            raise ShotError(
+                f"The converter clipped on {self._clipped / self._conversions:.1%} of samples (range "
+                f"±{self._converter.range or 1.0:g} V). Raise converter.range or lower input.scale.",
+                "clipping",
+            )
 
 
 def levels_recorded(drive: Drive, capture: Capture) -> int:

@@ -83,6 +83,8 @@ class CircuitSettings(Settings):
     """Noise that enters the loop: its rms at the node with the loop open."""
     netlist: FilePath | None = None
     """For `spice`: a netlist with the nodes `in` and `tap0` ... `tapM`."""
+    max_step: Seconds | None = Field(None, gt=0)
+    """For `spice`: ngspice's time step. Default: to suit the circuit's bandwidth."""
     curve: Curve | None = None
     """For twins: a measured curve, in place of `beta`, `exponent` and `knee`."""
     line_response: Response | None = None
@@ -94,7 +96,7 @@ class CircuitSettings(Settings):
     def _consistent(self) -> Self:
         if (self.kind == "spice") != (self.netlist is not None):
             raise ValueError('kind = "spice" and netlist go together')
-        if self.kind == "spice" and (unused := self._changed() - {"kind", "netlist"}):
+        if self.kind == "spice" and (unused := self._changed() - {"kind", "netlist", "max_step"}):
             raise ValueError(f"{', '.join(sorted(unused))} can't change a netlist; edit its parts instead")
         if self.curve and (unused := self._changed() & {"beta", "exponent", "knee"}):
             raise ValueError(f"{', '.join(sorted(unused))} has no effect on a circuit with a measured curve")
@@ -117,7 +119,7 @@ class CircuitSettings(Settings):
         return self.feedback_gain * (1.0 if self.make_up else 1.0 - self.line_loss)
 
     def resolved(self, theta: float | None = None, nodes: int = 64) -> Self:
-        """A copy with the delay and taps filled in to suit a clock. Theta defaults to delay / nodes, or T / 2."""
+        """A copy whose delay and taps suit a clock. Theta defaults to delay / nodes, or T / 2."""
         if self.kind == "spice":
             return self
         theta = theta or (self.delay / nodes if self.delay else self.time_constant / 2)

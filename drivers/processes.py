@@ -1,4 +1,4 @@
-"""Recognising a process from another one, and being told to end."""
+"""Starting, recognising and ending processes, on every system."""
 
 import os
 import platform
@@ -10,6 +10,11 @@ import psutil
 ENDING_SIGNALS = tuple(
     getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
 )
+
+DETACHED: dict[str, Any] = (
+    {"creationflags": 0x00000200 | 0x08000000} if os.name == "nt" else {"start_new_session": True}
+)
+"""`Popen` options that put a process out of its terminal's reach: on Windows, a new group and no window."""
 
 
 def this_process() -> dict[str, Any]:

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
-from rich import progress as bars
+from cyclopts import Parameter
 from rich.console import Console
 
-from ...drivers.bench import Progress
+if TYPE_CHECKING:
+    from ...drivers.bench import Progress
+
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+"""An option that is off unless given."""
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar() -> Iterator["Progress"]:
     """A bar that follows a `Progress` callback, and vanishes when done."""
+    from rich import progress as bars
+
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

@@ -1,0 +1,40 @@
+"""`mglab demo`."""
+
+import itertools
+from pathlib import Path
+from statistics import median
+
+from ..templates import TEMPLATES
+from .run import following
+from .terminal import console
+
+
+def demo(*, out: Path | None = None) -> int:
+    """Calibrate the simulated DAQ bench, run NARMA-10 and Santa Fe through it, and write their reports.
+
+    Parameters
+    ----------
+    out
+        The folder for the campaigns and reports. Default: a new one in runs/.
+    """
+    from ...protocols.campaign.engine import folders_for, run_queue
+
+    fresh = (Path("runs", f"demo-{number}") for number in itertools.count(1))
+    out = out or next(folder for folder in fresh if not folder.exists())
+    console.print(
+        "The real NI-DAQmx driver will play into a SIMULATED Mackey-Glass board, and read its 32 taps."
+    )
+    with following() as follow:
+        campaigns = run_queue(
+            folders_for([TEMPLATES["narma10"], TEMPLATES["santa-fe"]], out), on_event=follow
+        )
+    print(f"{'sim-daq (SIMULATED)':<22}{'NRMSE':>7}{'NMSE':>8}{'linear baseline NRMSE':>23}{'trials':>8}")
+    for results in campaigns:
+        for *_, cause in results.failures():
+            console.print(f"{results.title} failed: {cause}")
+        if done := [row for row in results if row["status"] == "done"]:
+            nrmse, nmse, baseline = (
+                median(row[n] for row in done) for n in ("nrmse", "nmse", "baseline_nrmse")
+            )
+            print(f"{results.title:<22}{nrmse:>7.3f}{nmse:>8.4f}{baseline:>23.3f}{len(done):>8}")
+    return int(any(results.status().done < len(results) for results in campaigns))

@@ -1,0 +1,92 @@
+"""From an experiment to its conditions, and from a condition to each repeat's seeds."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from ...drivers.errors import InputError
+from ...drivers.schema import flattened, with_changes
+from ..experiment import NOT_OF_TRIALS, Experiment, unit_of
+from ..sweep import Point, expand
+from ..trial import Seeds, recording_key
+
+MOST_TRIALS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One combination of swept values."""
+
+    labels: dict[str, Any]
+    """The swept settings in SI units, and the names of cases."""
+    settings: Experiment
+    identity: dict[str, Any]
+    """Every setting that a score depends on, by dotted key. A file stands for its contents."""
+    recording: str
+    """Equal for conditions that differ only in how the readout is trained."""
+
+    def __str__(self) -> str:
+        return describe(self.labels)
+
+    def seeds(self, repeat: int) -> Seeds:
+        """A pure function of the settings and the repeat, so order and extension change nothing."""
+        settings = self.settings
+        salt = "" if settings.paired else self.recording
+
+        def stream(name: str, fixed: bool) -> int:
+            text = f"{settings.seed} {name} {0 if fixed else repeat} {salt}"
+            return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])  # Exact as a double.
+
+        return Seeds(
+            mask=stream("mask", settings.seeds == "same_mask"),
+            input=stream("input", settings.seeds == "same_input"),
+            noise=stream("noise", False),
+        )
+
+
+def describe(labels: dict[str, Any]) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in labels.items())
+
+
+class Plan:
+    """An experiment's conditions, each with checked settings."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self._digest = cache(file_digest)
+        self._shared = {key: value for key, value in experiment.given().items() if key not in NOT_OF_TRIALS}
+        points = expand(experiment.sweep, unit_of)
+        self.axes = list(dict.fromkeys(axis for point in points for axis in point.axes))
+        self.conditions = [self._condition(point) for point in points]
+        self.trials = sum(condition.settings.repeats for condition in self.conditions)
+        if self.trials > MOST_TRIALS:
+            raise InputError(f"sweep and repeats make {self.trials:,} trials; the limit is {MOST_TRIALS:,}.")
+
+    def _condition(self, point: Point) -> Condition:
+        source = f"With {describe(point.names | point.changes)}" if point.changes else ""
+        settings = Experiment.parse(with_changes(self._shared, point.changes), source=source)
+        plain = settings.model_dump(mode="json", exclude=set(NOT_OF_TRIALS))
+        labels = point.names | {key: reduce(dict.__getitem__, key.split("."), plain) for key in point.changes}
+        # These two override the bench's own, so a default that is spelled out differs from one left out.
+        overrides = {"circuit": settings.circuit.given(), "converter": settings.converter.given()}
+        identity = {key: value for key, value in flattened(plain | overrides) if key != "repeats"}
+        for key, value in identity.items():
+            if isinstance(value, str) and isinstance(path := reduce(getattr, key.split("."), settings), Path):
+                identity[key] = self._digest(path)
+        shared = repr((recording_key(settings), settings.seed, settings.seeds, settings.paired))
+        return Condition(labels, settings, identity, hashlib.sha256(shared.encode()).hexdigest())
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return f"a file with contents {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def canonical(identity: dict[str, Any]) -> str:
+    return json.dumps(identity, sort_keys=True)

@@ -1,0 +1,131 @@
+"""Acquiring on instruments through their faults: retry, reconnect, recalibrate, or give up."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...calibration.keeping import ensure_calibration
+from ...calibration.record import Calibration
+from ...drivers.bench import Bench
+from ...drivers.errors import CalibrationError, InstrumentError, Interrupted, ShotError
+from ...drivers.schema import si
+from ...drivers.signals import Recording
+from ..experiment import CampaignSettings
+from ..trial import Acquired, Trial, prepare
+from .estimate import trial_duration
+from .jobs import Job, acquire_job
+
+_Result = TypeVar("_Result")
+_LONGEST_WAIT = 300.0
+_OF_THE_DRIVE = ("clipping", "oscillation")
+"""Faults that a trial's own settings can cause on a healthy bench."""
+
+
+@dataclass(frozen=True)
+class Taken:
+    """A job's recording, ready to be scored."""
+
+    trial: Trial
+    acquired: Acquired
+    provenance: dict[str, Any]
+    traces: Path | None
+    seconds: float
+
+
+class TrialFault(InstrumentError):
+    """One trial can't be recorded, though the bench passes its health check."""
+
+
+class Acquisition:
+    """One bench's shots. `tell(kind, *details)` hears of retries, calibrations, progress and waits."""
+
+    def __init__(
+        self, bench: Bench, options: CampaignSettings, traces: Path | None, tell: Callable[..., None]
+    ) -> None:
+        self._bench, self._options, self._traces, self._tell = bench, options, traces, tell
+        self._calibration: Calibration | None = None
+        self._faults: list[str] = []
+
+    def start(self) -> None:
+        """Park whatever an earlier process left, and make sure of the calibration."""
+        self._retrying(self._bench.park)
+        self.check_health()
+
+    def check_health(self) -> None:
+        """Check the board against its calibration, and recalibrate if it has changed."""
+        bench, tell = self._bench, self._tell
+        calibration = self._retrying(
+            lambda: ensure_calibration(
+                bench,
+                bench.recipe.key,
+                lambda text, fraction: tell("progress", text, fraction),
+                lambda text: tell("log", "calibration", text),
+            )
+        )
+        if self._calibration is None or calibration.created != self._calibration.created:
+            self._calibration = calibration
+            tell("calibrated", calibration)
+
+    def take(self, job: Job) -> Taken:
+        """Record a job. A `TrialFault` fails its trials; any other `InstrumentError` ends the campaign."""
+        self._faults, start = [], time.perf_counter()
+        try:
+            trial, acquired, traces, state = self._retrying(lambda: self._shoot(job))
+        except ShotError as error:
+            before = self._calibration
+            self.check_health()
+            if self._calibration is not before:
+                return self.take(job)
+            if error.fault not in _OF_THE_DRIVE:
+                raise
+            raise TrialFault(str(error)) from None
+        provenance = {"instruments": state, "retries": self._faults}
+        return Taken(trial, acquired, provenance, traces, time.perf_counter() - start)
+
+    def _shoot(self, job: Job) -> tuple[Trial, Acquired, Path | None, dict[str, Any]]:
+        assert self._calibration
+        bench = self._bench
+        trial = prepare(job.settings, job.seeds, bench, self._calibration.line)
+        self._tell("busy", trial_duration(trial, bench))
+
+        def progress(piece: Recording) -> None:
+            reached = piece.channels[0].start + piece.samples * piece.interval
+            self._tell("progress", "Playing", min(1.0, reached / trial.drive.duration))
+
+        return trial, *acquire_job(job, trial, bench, self._traces, progress), bench.snapshot()
+
+    def _retrying(self, action: Callable[[], _Result]) -> _Result:
+        """The first retry is at once, since a bench re-ranges itself after clipping; later ones back off."""
+        attempt, of_the_drive = 0, 0
+        while True:
+            try:
+                return action()
+            except (InstrumentError, CalibrationError) as error:
+                bad_data = isinstance(error, ShotError | CalibrationError)
+                lasting = (
+                    isinstance(error, CalibrationError) or getattr(error, "fault", None) in _OF_THE_DRIVE
+                )
+                of_the_drive += lasting
+                if attempt >= self._options.retries or of_the_drive > 3:
+                    raise
+                wait = 0.0 if lasting or not attempt else self._options.backoff * 2 ** (attempt - 1)
+                wait = min(wait, _LONGEST_WAIT)
+                attempt += 1
+                reconnect = not bad_data or (attempt > 1 and not lasting)
+                remedy = "Reconnecting" if reconnect else "Playing it again"
+                self._faults.append(str(error))
+                after = f" in {si(wait, 's')}" if wait else ""
+                self._tell("log", "retry", f"{error} {remedy}{after} (retry {attempt}).")
+            if reconnect:
+                self._disconnect()
+            self._tell("busy", wait)
+            if self._bench.abort.wait(wait):
+                raise Interrupted("Stopped while waiting to retry.")
+
+    def _disconnect(self) -> None:
+        try:
+            self._bench.close()
+        except InstrumentError as error:
+            self._tell("log", "warning", f"While disconnecting: {error}")

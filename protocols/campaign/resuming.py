@@ -1,0 +1,62 @@
+"""Matching a plan against a stored campaign: it may extend it, and change nothing."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ...drivers.errors import InputError
+from ...drivers.schema import flattened
+from .plan import Plan, canonical
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A condition that a campaign already holds."""
+
+    number: int
+    identity: dict[str, Any]
+    repeats: int
+
+
+def match_conditions(folder: Path, stored: list[Stored], plan: Plan) -> list[Stored | None]:
+    """For each of the plan's conditions, the stored one that it continues, if any."""
+    waiting: dict[str, list[Stored]] = defaultdict(list)
+    for old in stored:
+        waiting[canonical(old.identity)].append(old)
+    matches = []
+    for condition in plan.conditions:
+        same = waiting.get(canonical(condition.identity))
+        matches.append(match := same.pop(0) if same else None)
+        if match and condition.settings.repeats < match.repeats:
+            _refuse(folder, [f"repeats: {match.repeats} stored, {condition.settings.repeats} now"])
+    for lost in (old for group in waiting.values() for old in group):
+        changes = (differences(lost.identity, condition.identity) for condition in plan.conditions)
+        _refuse(folder, min(changes, key=len) or ["sweep: a repeated value was removed"])
+    return matches
+
+
+def match_bench(folder: Path, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if changes := differences(dict(flattened(stored, "bench.")), dict(flattened(now, "bench."))):
+        _refuse(folder, changes)
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    def shown(value: Any) -> str:
+        return "not set" if value is None else f"{value!r:.80}"
+
+    return [
+        f"{key}: {shown(old.get(key))} stored, {shown(new.get(key))} now"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key)
+    ]
+
+
+def _refuse(folder: Path, changes: list[str]) -> NoReturn:
+    raise InputError(
+        f"{folder} holds a campaign with other settings:\n"
+        + "".join(f"  {line}\n" for line in changes[:12])
+        + "A campaign can gain repeats and sweep values, but nothing else may change. "
+        "Restore these settings, or choose another folder."
+    )

@@ -1,0 +1,175 @@
+"""Running a campaign on a bench without instruments: in this process, on other cores, or on a cluster."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from ...drivers.bench import Line
+from ...drivers.errors import Interrupted, MglabError
+from ..benches.recipe import Recipe
+from ..trial import prepare, trial_recipe
+from .estimate import keeps_states
+from .jobs import Finished, Job, acquire_job, failed, score
+from .pool import cluster_pool, process_pool
+from .running import Running
+
+_BATCH = 0.15
+"""Seconds of work in one hand-over: long enough to hide its cost, short enough to stop promptly."""
+_WORTH_A_POOL = 1.5
+"""Seconds of work left that repay starting other processes."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Jobs, with all that another process needs to run them."""
+
+    jobs: list[Job]
+    recipe: Recipe
+    calibrations: Mapping[str, tuple[Line, str]]
+    """For circuits that don't know their own line, by key: its timing and the calibration's file."""
+    keep: bool
+    traces: Path | None
+
+    def run(self, abort: threading.Event | None = None) -> tuple[list[Finished], float]:
+        """The finished trials, and the seconds that a job took."""
+        results, quickest = [], float("inf")
+        with _threads().limit(limits=1):
+            for job in self.jobs:
+                start = time.perf_counter()
+                try:
+                    results += self._one(job, abort, start)
+                except (Interrupted, OSError):
+                    raise
+                except Exception as error:
+                    results += failed(job, error)
+                quickest = min(quickest, time.perf_counter() - start)
+        return results, quickest
+
+    def _one(self, job: Job, abort: threading.Event | None, start: float) -> list[Finished]:
+        recipe = trial_recipe(job.settings, self.recipe)
+        with recipe.open() as bench:
+            bench.abort = abort or bench.abort
+            line, file = self.calibrations.get(recipe.key) or (bench.line, None)
+            assert line
+            trial = prepare(job.settings, job.seeds, bench, line)
+            acquired, traces = acquire_job(job, trial, bench, self.traces)
+        provenance = {"calibration": file} if file else {}
+        seconds = time.perf_counter() - start
+        return score(
+            job, trial, acquired, keep=self.keep, provenance=provenance, traces=traces, seconds=seconds
+        )
+
+
+@cache
+def _threads() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  Only libraries that are loaded can be limited.
+
+    return ThreadpoolController()
+
+
+@dataclass
+class _Lane:
+    """An executor, and the batches that it has been given."""
+
+    executor: Executor
+    slots: int
+    abort: threading.Event | None = None
+    busy: dict[Future[Any], list[Job]] = field(default_factory=dict)
+    pace: float | None = None
+    """Seconds for one job, once known."""
+
+
+class Simulation:
+    """Deals the pending jobs out until they are done, or the campaign is paused or stopped."""
+
+    def __init__(self, running: Running, recipe: Recipe, workers: int, scheduler: str | None) -> None:
+        self._running, self._recipe, self._workers, self._scheduler = running, recipe, workers, scheduler
+        options = running.options
+        self._traces = running.writer.path("trials/traces").parent if options.store_traces else None
+        self._keep = keeps_states(options, recipe)
+        self._calibrations = self._calibrate() if recipe.kind == "spice" else {}
+        self._crashes = 0
+
+    def _calibrate(self) -> dict[str, tuple[Line, str]]:
+        from ...calibration.keeping import ensure_calibration
+
+        running, found = self._running, {}
+
+        def progress(text: str, fraction: float) -> None:
+            if running.control.stopping:
+                raise Interrupted("Stopped while calibrating.")
+            running.tell("progress", text, fraction=fraction)
+
+        for condition in running.writer.plan.conditions:
+            recipe = trial_recipe(condition.settings, self._recipe)
+            if recipe.key not in found:
+                with recipe.open() as bench:
+                    made = ensure_calibration(
+                        bench, recipe.key, progress, lambda t: running.log("calibration", t)
+                    )
+                found[recipe.key] = (made.line, running.keep_calibration(made))
+        return found
+
+    def run(self) -> None:
+        try:
+            with ExitStack() as stack:
+                self._deal(self._running.writer.pending(), stack)
+        except BrokenExecutor:
+            self._crashes += 1
+            if self._crashes > 10:
+                raise MglabError(
+                    "Worker processes keep dying, perhaps for lack of memory. Use fewer workers."
+                ) from None
+            self._running.log("retry", "A worker process died. Its trials will be run again.")
+
+    def _deal(self, jobs: Iterator[Job], stack: ExitStack) -> None:
+        running = self._running
+        if self._scheduler:
+            lanes = [_Lane(*stack.enter_context(cluster_pool(self._scheduler)))]
+        else:
+            abort = threading.Event()
+            lanes = [_Lane(stack.enter_context(ThreadPoolExecutor(1, "trials")), 1, abort)]
+            stack.callback(abort.set)
+        began = time.monotonic()
+        while not running.control.stopping:
+            left = running.total - running.done
+            pace = lanes[0].pace or (time.monotonic() - began) / 3  # The first job also loads the solver.
+            plenty = left > 1 and (left * pace > _WORTH_A_POOL or left >= 500)
+            if plenty and len(lanes) == 1 and self._workers > 1 and not self._scheduler:
+                others = min(self._workers, left) - 1
+                lanes.append(_Lane(stack.enter_context(process_pool(others)), others))
+            if running.undisturbed():
+                for lane in lanes:
+                    self._fill(lane, jobs, share=left // (4 * sum(each.slots for each in lanes)))
+            if not any(lane.busy for lane in lanes):
+                return
+            wait([future for lane in lanes for future in lane.busy], 0.1, FIRST_COMPLETED)
+            self._collect(lanes)
+
+    def _fill(self, lane: _Lane, jobs: Iterator[Job], share: int) -> None:
+        quick = lane.pace is not None and lane.pace < _BATCH
+        size = max(1, min(share, int(_BATCH / lane.pace))) if lane.pace else 1
+        while len(lane.busy) < lane.slots * (2 if quick else 1) and (taken := list(islice(jobs, size))):
+            batch = Batch(taken, self._recipe, self._calibrations, self._keep, self._traces)
+            lane.busy[lane.executor.submit(batch.run, lane.abort)] = taken
+
+    def _collect(self, lanes: list[_Lane]) -> None:
+        finished: list[Finished] = []
+        try:
+            for lane in lanes:
+                for future in [future for future in lane.busy if future.done()]:
+                    del lane.busy[future]
+                    results, lane.pace = future.result()
+                    finished += results
+        finally:
+            if finished:
+                self._running.finish(finished)

@@ -1,0 +1,69 @@
+"""A stored trial's HDF5 file. It holds plain datasets and attributes only, so h5py and MATLAB can read it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+
+from ...drivers.disk import whole_file
+from ...drivers.signals import Channel, Recording
+from .database import FORMAT, to_json
+
+
+class TraceFile:
+    """Collects a shot's raw pieces as they arrive, to become the start of the trial's file."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = h5py.File(path, "w")
+        self._traces = self._file.create_group("traces")
+
+    def add(self, piece: Recording) -> None:
+        group = self._traces.create_group(f"{len(self._traces):06d}", track_order=True)
+        group.attrs["interval"] = piece.interval
+        for number, channel in enumerate(piece.channels):
+            codes = group.create_dataset(f"channel{number}", data=channel.codes)
+            described = {key: value for key, value in vars(channel).items() if value is not None}
+            codes.attrs.update({key: value for key, value in described.items() if key != "codes"})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+
+def write_trial(
+    path: Path, arrays: Mapping[str, Any], record: Mapping[str, Any], traces: Path | None
+) -> None:
+    """Write `arrays` and the trial's `record`, whole or not at all. The file at `traces` is taken over."""
+    with whole_file(path) as partial:
+        if traces:
+            traces.replace(partial)
+        with h5py.File(partial, "a" if traces else "w") as file:
+            file.attrs["format"] = FORMAT
+            file.attrs["record"] = to_json(record)
+            for name, array in arrays.items():
+                file[name] = np.asarray(array)
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """Every dataset but the traces, under its name."""
+    with h5py.File(path, "r", locking=False) as file:
+        arrays = {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
+        return arrays | {f"curves/{name}": item[()] for name, item in file.get("curves", {}).items()}
+
+
+def read_traces(path: Path) -> list[Recording]:
+    """The raw pieces, in order; none unless they were stored."""
+    pieces = []
+    with h5py.File(path, "r", locking=False) as file:
+        for group in file.get("traces", {}).values():
+            channels = []
+            for codes in group.values():
+                described = {key: np.asarray(value).tolist() for key, value in codes.attrs.items()}
+                rails = described.pop("rails", None)
+                channels.append(Channel(codes=codes[()], rails=tuple(rails) if rails else None, **described))
+            pieces.append(Recording(tuple(channels), float(group.attrs["interval"])))
+    return pieces

@@ -1,0 +1,8 @@
+"""Durations as people say them."""
+
+
+def span(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.2g} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02d} min"

@@ -1,0 +1,134 @@
+"""An experiment file: one trial's settings, and how to repeat, sweep and store it."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from ..drivers.errors import InputError, nearest
+from ..drivers.schema import Count, Number, Seconds, Settings
+from .settings import TrialSettings
+from .sweep import axes_of, normalised
+from .tuning.settings import SearchSettings
+
+NOT_OF_TRIALS = ("bench", "title", "notes", "sweep", "tune", "search", "campaign")
+"""Keys that describe the campaign as a whole. They can't be swept."""
+
+
+class CampaignSettings(Settings):
+    """How a campaign is run and stored. None of it changes a score, so it may change on resuming."""
+
+    store_states: bool | None = None
+    """Keep each trial's states and curves in an HDF5 file. Default: on every bench but a model."""
+    store_traces: bool = False
+    """Also keep the raw traces. They are large; `--dry-run` says how large."""
+    reference_every: Count = Field(10, ge=0)
+    """On instruments, replay one fixed trial after this many shots, to measure drift. 0 turns it off."""
+    drift_limit: Number = Field(0.1, gt=0)
+    """A relative change in the reference trial's score that counts as drift, and prompts a health check."""
+    retries: Count = Field(7, ge=0, le=100)
+    """Further tries of a shot after an instrument fault."""
+    backoff: Seconds = Field(1.0, ge=0)
+    """The wait before the second retry. It doubles each time, up to five minutes."""
+    watchdog: Seconds = Field(30.0, gt=0)
+    """How long the acquiring process may be silent before it is replaced and the output parked."""
+
+
+class Experiment(TrialSettings):
+    """Everything that an experiment file holds."""
+
+    bench: str | None = None
+    """A built-in bench (model, sim-daq, sim-scope, sim-awg-daq) or the path of a bench file."""
+    title: str = ""
+    """A heading for reports."""
+    notes: str = ""
+    """Your own notes, stored with every trial that is run while they stand."""
+    repeats: Count = Field(1, ge=1, le=1_000_000)
+    """Trials for each combination of swept values."""
+    seed: Count = Field(1, ge=0)
+    """Every mask, input and noise seed is derived from this one."""
+    seeds: Literal["different", "same_input", "same_mask"] = "different"
+    """What changes from repeat to repeat: input and mask, only the mask, or only the input."""
+    paired: bool = True
+    """Give every condition the same seeds, repeat by repeat, so that they can be compared in pairs."""
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    """Dotted keys with a list or range of values, or named lists of cases. All combinations are run."""
+    tune: dict[str, Any] = Field(default_factory=dict)
+    """Dotted keys with the ranges that `mglab tune` searches."""
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    """How `mglab tune` searches."""
+    campaign: CampaignSettings = Field(default_factory=CampaignSettings)
+    """How the campaign is run and stored."""
+
+    @field_validator("bench")
+    @classmethod
+    def _bench_beside_file(cls, bench: str | None, info: ValidationInfo) -> str | None:
+        path = _folder(info) / Path(bench or "").expanduser()
+        return str(path.resolve()) if path.suffix or path.is_file() else bench
+
+    @field_validator("sweep")
+    @classmethod
+    def _known_sweep(cls, sweep: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        def checked(key: str, value: Any) -> Any:
+            if "Path" in repr(field_at(key)) and isinstance(value, str | Path):
+                path = _folder(info) / Path(value).expanduser()
+                return str(path.resolve()) if path.suffix else value
+            return value.item() if getattr(value, "shape", None) == () else value
+
+        return normalised(sweep, checked)
+
+    @field_validator("tune")
+    @classmethod
+    def _known_tune(cls, tune: dict[str, Any]) -> dict[str, Any]:
+        return {key: values for key, values in axes_of(tune) if field_at(key)}
+
+
+def _folder(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""))
+
+
+@cache
+def sweepable() -> dict[str, Any]:
+    """The declaration of every setting that can be swept, by dotted key."""
+    fields: dict[str, Any] = {}
+
+    def add(table: type[Settings], prefix: str) -> None:
+        for name, field in table.model_fields.items():
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+                add(field.annotation, f"{prefix}{name}.")
+            else:
+                fields[f"{prefix}{name}"] = field
+
+    add(Experiment, "")
+    return {key: field for key, field in fields.items() if key.partition(".")[0] not in NOT_OF_TRIALS}
+
+
+def field_at(key: str) -> Any:
+    if key not in sweepable():
+        raise ValueError(f"{key!r} is not a setting that can vary. {nearest(key, sweepable())}")
+    return sweepable()[key]
+
+
+def unit_of(key: str) -> str:
+    """The SI unit of a setting, or "" for a plain number."""
+    field = sweepable().get(key)
+    marks = [field] + [
+        mark for kind in get_args(getattr(field, "annotation", None)) for mark in get_args(kind)
+    ]
+    extras = (getattr(mark, "json_schema_extra", None) or {} for mark in marks)
+    return next((extra["unit"] for extra in extras if "unit" in extra), "")
+
+
+ExperimentLike = Annotated[Experiment | Mapping[str, Any] | str | Path, "or the tables or path of its file"]
+
+
+def as_experiment(experiment: ExperimentLike) -> Experiment:
+    if isinstance(experiment, Experiment):
+        return experiment
+    if isinstance(experiment, Mapping):
+        return Experiment.parse(experiment)
+    if isinstance(experiment, str | Path):
+        return Experiment.read(experiment)
+    raise InputError(f"Expected an Experiment, a dict or a file's path, not a {type(experiment).__name__}.")

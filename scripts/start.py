@@ -1,0 +1,52 @@
+"""Set up mglab in `.venv` if need be, then run it. It needs only Python 3.11 or later.
+
+python scripts/start.py demo     any mglab command
+python scripts/start.py test     the tests; further arguments go to pytest
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(PROGRAMS / "python")
+
+
+def set_up(extras: str) -> None:
+    """Install the project, unless that has been done since its dependencies last changed."""
+    digest = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()[:16]
+    if any((ENVIRONMENT / f"installed-{digest}{done}").exists() for done in (extras, "[dev]")):
+        return
+    print(f"Installing mglab into {ENVIRONMENT}. This takes a minute or two, once.", file=sys.stderr)
+    try:
+        if not any(PROGRAMS.glob("pip*")):
+            venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+        install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([*install, "--editable", f".{extras}"], cwd=ROOT, check=True, stdout=sys.stderr)
+    except subprocess.CalledProcessError:
+        sys.exit(
+            "Installing failed; the cause is above. On Debian and Ubuntu, Python also needs python3-venv."
+        )
+    (ENVIRONMENT / f"installed-{digest}{extras}").touch()
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("mglab needs Python 3.11 or later.")
+    if arguments[:1] == ["test"]:
+        set_up("[dev]")
+        return subprocess.call([str(PROGRAMS / "pytest"), "-q", "-n", "auto", *arguments[1:]], cwd=ROOT)
+    set_up("")
+    command = [str(PROGRAMS / "mglab"), *arguments]
+    if os.name != "nt":
+        os.execv(command[0], command)  # So that Ctrl-C and other signals reach mglab itself.
+    return subprocess.call(command)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

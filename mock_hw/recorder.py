@@ -95,7 +95,7 @@ class LevelSampler:
 
     @staticmethod
     def lags(schedule: Schedule, capture: Capture, hold: float) -> list[Floats]:
-        """The schedule's lags for each sample in its window. Without a window, only the level's end is read."""
+        """The lags of each sample in the schedule's window; without one, of the level's end alone."""
         per_level = capture.samples_per_level or SAMPLES_PER_LEVEL
         samples = max(1, round((schedule.window or 0.0) * per_level))
         return [schedule.lags - k * hold / per_level for k in range(samples)]

@@ -34,7 +34,8 @@ def find_ngspice() -> str:
         return found
     raise InputError(
         "A spice circuit needs ngspice, which is not on the PATH. Install it with `apt install ngspice` or "
-        "`brew install ngspice`; on Windows, unpack it from ngspice.sourceforge.io and add Spice64\\bin to the PATH."
+        "`brew install ngspice`. On Windows, unpack it from ngspice.sourceforge.io and add its bin folder "
+        "to the PATH."
     )
 
 
@@ -85,7 +86,7 @@ def _header(path: Path) -> tuple[list[str], int]:
 
 
 class Waveforms:
-    """ngspice's binary output, read from disk a stretch at a time. Its time 0 is one level before the drive."""
+    """ngspice's output, read from disk a stretch at a time. It starts `lead` seconds before the drive."""
 
     def __init__(self, path: Path, lead: float) -> None:
         self._path, self._lead = path, lead
@@ -189,6 +190,7 @@ def transient(
         # A file source sets no breakpoints, so this one's corners put time points at both ends of each edge.
         f"Vmglab mglab_clock 0 PULSE(0 1 {hold - edge / 2} {edge} {edge} {hold - edge} {2 * hold})",
         "Rmglab mglab_clock 0 1",
+        ".options reltol=1e-5 chgtol=1e3",  # So large a charge tolerance keeps the step from adapting.
         f".tran {step} {(len(drive.levels) + 1.25) * hold} 0 {step}",
     )
     with tempfile.TemporaryDirectory(prefix="mglab-spice-") as name:

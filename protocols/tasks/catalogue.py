@@ -1,0 +1,71 @@
+"""The tasks by name, and the scores and curves that they give."""
+
+from functools import cache, partial
+from importlib import import_module
+
+import numpy as np
+
+from ...drivers.errors import InputError
+from ..user_code import UserCode
+from .task import Request, Series, Task
+
+_HOMES = {
+    "narma10": "narma.NARMA10",
+    "narma30": "narma.NARMA30",
+    "santa_fe": "santa_fe.TASK",
+    "mackey_glass": "chaotic.MACKEY_GLASS",
+    "lorenz": "chaotic.LORENZ",
+    "rossler": "chaotic.ROSSLER",
+    "channel_equalisation": "classification.CHANNEL",
+    "waveform_classification": "classification.WAVEFORMS",
+    "memory_capacity": "capacity.MEMORY",
+    "processing_capacity": "capacity.PROCESSING",
+    "rank": "rank.TASK",
+    "van_der_pol": "van_der_pol.TASK",
+    "file": "from_file.TASK",
+}
+
+CURVES = {
+    "target": "The first target over the scored steps",
+    "prediction": "The readout's output over the same steps",
+    "capacity_by_lag": "Linear memory at lags 1, 2, ...",
+    "capacity_by_degree": "Total capacity of degrees 1, 2, ...",
+    "kernel_spectrum": "Singular values of the states of different streams",
+    "generalisation_spectrum": "Singular values of the states of noisy copies of one stream",
+    "noise_spectrum": "Singular values of the states of exact copies of one stream",
+    "loop_radii": "The radius of each closed loop",
+    "loop_reservoir": "Phase planes under the reservoir: (radii, steps, 2) of position and velocity",
+    "loop_pid": "Phase planes under the PID, likewise",
+}
+
+
+def higher_is_better(score: str) -> bool:
+    """Capacities and the kernel rank should be high; errors and the generalisation rank low."""
+    return "capacity" in score or score.endswith(("kernel_rank", "rank_difference"))
+
+
+def _users_series(function: UserCode, request: Request) -> Series:
+    made = function.call(request.rng, request.length)
+    try:
+        inputs, targets = (np.array(part, dtype=float) for part in made)
+    except (TypeError, ValueError):
+        raise InputError(f"task.kind: {function} must return two arrays: inputs and targets.") from None
+    for name, part in (("inputs", inputs), ("targets", targets)):
+        if part.ndim not in (1, 2) or len(part) != request.length or not part.size:
+            raise InputError(
+                f"task.kind: {function} gave {name} of shape {part.shape}; "
+                f"expected ({request.length},) or ({request.length}, columns)."
+            )
+        if not np.isfinite(part).all():
+            raise InputError(f"task.kind: {function} gave {name} that are not finite numbers.")
+    return Series(inputs, targets)
+
+
+@cache
+def find_task(kind: str) -> Task:
+    """The task that `task.kind` names."""
+    if kind not in _HOMES:
+        title = kind.removeprefix("python:").rpartition("@")[0]
+        return Task(title, partial(_users_series, UserCode(kind)), span=None)
+    module, name = _HOMES[kind].split(".")
+    return getattr(import_module(f".{module}", __package__), name)

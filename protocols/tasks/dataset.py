@@ -1,0 +1,114 @@
+"""A trial's series, joined end to end, and the rows that train and test its readout."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...drivers.errors import InputError
+from ...drivers.signals import Floats
+from ..settings import TaskSettings, TrialSettings
+from .catalogue import find_task
+from .task import Request, Series, Split
+
+
+class Fold(NamedTuple):
+    train: tuple[slice, ...]
+    test: tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`inputs` (steps, channels) and `targets` (steps, outputs), with the rows of each fold."""
+
+    inputs: Floats
+    targets: Floats
+    folds: tuple[Fold, ...]
+    split: Split
+    probes: slice = field(default_factory=lambda: slice(0, 0))
+    """Rows that are played for the task's own measure."""
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    groups: NDArray[np.int64] | None = None
+
+    @property
+    def tested(self) -> list[slice]:
+        """The test rows of every fold in turn."""
+        return [part for fold in self.folds for part in fold.test]
+
+
+def rows(array: NDArray[Any], parts: Sequence[slice]) -> NDArray[Any]:
+    """The given rows, without a copy where they are one run."""
+    return array[parts[0]] if len(parts) == 1 else np.concatenate([array[part] for part in parts])
+
+
+def series_count(settings: TaskSettings) -> int:
+    return settings.series or settings.folds
+
+
+def split_of(settings: TrialSettings) -> Split:
+    """The washout, training and test steps of each series, with the task's defaults filled in."""
+    given, task = settings.task, find_task(settings.task.kind)
+    count = series_count(given)
+    available = task.available(given) if task.available else None
+    default = task.split or Split(0, 0, 0)
+    if available is not None and (task.split is None or count * sum(default) > available):
+        each = available // count
+        washout = min(100, each // 10) if given.washout is None else given.washout
+        train = given.train or (each - washout - given.test if given.test else (each - washout) * 3 // 5)
+        default = Split(washout, max(train, 10), max(each - washout - train, 10))
+    washout = default.washout if given.washout is None else given.washout
+    if task.reach:
+        washout = max(washout, task.reach(given, settings.input.nodes))
+    split = Split(washout, given.train or default.train, given.test or default.test)
+    if available is not None and count * sum(split) > available:
+        raise InputError(
+            f"task: {count} series of {' + '.join(map(str, split))} steps need {count * sum(split):,} "
+            f"points, but {task.title} has {max(available, 0):,} from task.start on. "
+            "Lower task.washout, task.train, task.test or task.series."
+        )
+    return split
+
+
+def make_dataset(settings: TrialSettings, seed: int) -> Dataset:
+    """The task's series for an input seed."""
+    task, split = find_task(settings.task.kind), split_of(settings)
+    made = [
+        task.make(Request(settings.task, split, np.random.default_rng([seed, 1, i]), i, settings.input.nodes))
+        for i in range(series_count(settings.task))
+    ]
+    return joined_series(made, split, settings)
+
+
+def joined_series(made: Sequence[Series], split: Split, settings: TrialSettings) -> Dataset:
+    """Series end to end. When only validation data is scored, the test steps are cut off here."""
+    inputs = [np.asarray(one.inputs, float).reshape(len(one.inputs), -1) for one in made]
+    targets = [np.asarray(one.targets, float).reshape(len(one.targets), -1) for one in made]
+    length = sum(split)
+    if settings.readout.score_on == "validation":
+        held = min(max(2, round(split.train * settings.readout.validation)), split.train - 4)
+        split = Split(split.washout, split.train - held, held)
+        inputs = [np.concatenate([part[: sum(split)], part[length:]]) for part in inputs]
+    probes = slice(sum(split), len(inputs[0]))
+    targets = [part[: sum(split)] for part in targets]
+    if probes.stop > probes.start:
+        targets = [np.pad(part, ((0, probes.stop - probes.start), (0, 0))) for part in targets]
+
+    starts = [i * len(inputs[0]) + split.washout for i in range(len(made))]
+    if (count := settings.task.folds) == 1:
+        train = tuple(slice(start, start + split.train) for start in starts)
+        folds = [Fold(train, tuple(slice(part.stop, part.stop + split.test) for part in train))]
+    else:
+        whole = [slice(start, start + split.train + split.test) for start in starts]
+        edges = [len(whole) * i // count for i in range(count + 1)]
+        folds = [Fold((*whole[:a], *whole[b:]), tuple(whole[a:b])) for a, b in pairwise(edges)]
+
+    notes = dict(made[0].notes)
+    if "redraws" in notes:
+        notes["redraws"] = sum(one.notes["redraws"] for one in made)
+    labelled = [one.groups[: sum(split)] for one in made if one.groups is not None]
+    groups = np.concatenate(labelled) if labelled else None
+    joined = (parts[0] if len(parts) == 1 else np.concatenate(parts) for parts in (inputs, targets))
+    return Dataset(next(joined), next(joined), tuple(folds), split, probes, notes, groups)

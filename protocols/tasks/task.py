@@ -1,0 +1,109 @@
+"""What a task is, and how its steps are divided between training and testing."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...drivers.signals import Floats
+from ..settings import TaskSettings
+
+INPUT_SPAN = (0.0, 0.5)
+"""The range of the built-in tasks' inputs."""
+
+
+class Split(NamedTuple):
+    """Steps of one series, in this order."""
+
+    washout: int
+    train: int
+    test: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """One series to make."""
+
+    settings: TaskSettings
+    split: Split
+    rng: np.random.Generator
+    index: int
+    """Which of the trial's separate series this is, from 0."""
+    nodes: int
+
+    @property
+    def length(self) -> int:
+        return sum(self.split)
+
+
+@dataclass(frozen=True)
+class Series:
+    """`inputs` (steps, channels) and `targets` (steps, outputs); a single column may be 1-D.
+
+    The states of `inputs[k]` are paired with `targets[k]`. Inputs beyond the last target are played
+    for the task's own `measure`.
+    """
+
+    inputs: Floats
+    targets: Floats
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    groups: NDArray[np.int64] | None = None
+    """Which labelled sequence each step belongs to."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a trial found: finite `scores`, `curves` to plot and plain-data `notes` on how."""
+
+    scores: dict[str, float]
+    curves: dict[str, Floats] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, other: "Outcome") -> None:
+        self.scores.update(other.scores)
+        self.curves.update(other.curves)
+        self.notes.update(other.notes)
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A readout's `predictions` of the held-out `targets`, both (steps, outputs)."""
+
+    settings: TaskSettings
+    nodes: int
+    predictions: Floats
+    targets: Floats
+    probes: Floats
+    """The states of the first series' inputs beyond its last target."""
+    groups: NDArray[np.int64] | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A kind of task."""
+
+    title: str
+    make: Callable[[Request], Series]
+    split: Split | None = field(default=Split(100, 1700, 1200))
+    """The default. With None, the `available` steps are shared out."""
+    available: Callable[[TaskSettings], int] | None = None
+    """How many steps exist, for recorded data."""
+    span: tuple[float, float] | None = INPUT_SPAN
+    """Bounds on the inputs for every seed, if there are any."""
+    headline: str = "nrmse"
+    """The score that reports lead with, and that tuning improves."""
+    measure: Callable[[Tested], Outcome] | None = None
+    """Scores and curves beyond the error."""
+    outputs: Callable[[TaskSettings, int], int] | None = None
+    """For a capacity: how many targets it recalls, given the nodes. `nrmse` is then that of the first."""
+    reach: Callable[[TaskSettings, int], int] | None = None
+    """How many steps back the targets reach, given the nodes. The washout is at least this."""
+    probes: Callable[[TaskSettings, int], int] | None = None
+    """How many inputs follow the last target, given the nodes."""
+
+
+def to_input_span(values: Floats, low: float, high: float) -> Floats:
+    """Map `low` to `high` onto the inputs' range. Fixed bounds keep test data out of the scaling."""
+    return (values - low) * (INPUT_SPAN[1] / (high - low))

@@ -1,0 +1,110 @@
+"""A user's own task or mask: a Python function that settings hold under a name."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
+
+from ..drivers.errors import InputError
+
+_NAME = re.compile(r"python:.+@[0-9a-f]{10}")
+_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+class UserCode(str):
+    """The name `python:NAME@DIGEST`, which takes its function along when it is pickled.
+
+    The digest covers the function's code and the values that it uses, so a campaign notices an edit.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (str(self), _FUNCTIONS.get(self))
+
+    def call(self, *arguments: Any) -> Any:
+        if self not in _FUNCTIONS:
+            raise InputError(f"{self} is a Python function. Run this from the script that defines it.")
+        try:
+            return _FUNCTIONS[self](*arguments)
+        except Exception as error:
+            raise InputError(f"{self} raised {type(error).__name__}: {error}") from error
+
+
+def _arrive(name: str, function: Callable[..., Any] | None) -> UserCode:
+    if function is not None:
+        _FUNCTIONS[name] = function
+    return UserCode(name)
+
+
+def named(function: Callable[..., Any]) -> UserCode:
+    """The name under which settings hold `function`."""
+    digest = hashlib.sha256()
+    for part in _parts(function, getattr(function, "__module__", None), {}):
+        digest.update(part + b"\0")
+    label = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return _arrive(f"python:{label}@{digest.hexdigest()[:10]}", function)
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(c) for c in code.co_consts if isinstance(c, CodeType)))
+
+
+def _parts(value: Any, module: str | None, seen: dict[int, Any]) -> Iterator[bytes]:
+    """What decides `value`'s behaviour, free of addresses and line numbers. Libraries count by name."""
+    inner: Any
+    if value is None or isinstance(value, int | float | complex | str | bytes | PurePath | range | slice):
+        yield repr(value).encode()
+        return
+    if id(value) in seen:
+        return
+    seen[id(value)] = value
+    if isinstance(value, ModuleType):
+        inner = [value.__name__]
+    elif isinstance(value, type):
+        own = value.__module__ == module
+        inner = [value.__name__, *(v for v in vars(value).values() if own and isinstance(v, FunctionType))]
+    elif hasattr(value, "__array__"):
+        array = np.asarray(value)
+        inner = [array.shape, array.tolist() if array.dtype.hasobject else array.tobytes()]
+    elif isinstance(value, CodeType):
+        inner = [value.co_code, value.co_names, value.co_consts]
+    elif isinstance(value, FunctionType) and value.__module__ == module:
+        used = {name: value.__globals__.get(name) for name in sorted(_names(value.__code__))}
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        inner = [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
+    elif isinstance(value, functools.partial):
+        module = getattr(value.func, "__module__", module)
+        inner = [value.func, value.args, value.keywords]
+    elif isinstance(value, MethodType):
+        inner = [value.__func__, value.__self__]
+    elif isinstance(value, Mapping):
+        inner = list(value.items())
+    elif isinstance(value, list | tuple):
+        inner = value
+    elif isinstance(value, set | frozenset):
+        inner = sorted(value, key=repr)
+    elif hasattr(value, "__wrapped__"):
+        inner = [value.__wrapped__]
+    else:
+        state = getattr(value, "__dict__", None) if type(value).__module__ == module else None
+        inner = [getattr(value, "__qualname__", None), type(value), state]
+    for item in inner:
+        yield from _parts(item, module, seen)
+
+
+def _accept(value: Any, built_in: ValidatorFunctionWrapHandler) -> Any:
+    if callable(value):
+        return named(value)
+    if isinstance(value, str) and _NAME.fullmatch(value):
+        return UserCode(value)
+    return built_in(value)
+
+
+OR_FUNCTION = WrapValidator(_accept)
+AS_NAME = PlainSerializer(str, return_type=str)
+"""With `OR_FUNCTION`, annotates a choice of names that may also be given a function."""

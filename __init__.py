@@ -15,6 +15,8 @@ _HOMES = {
     "MglabError": "drivers.errors",
     "Recording": "drivers.signals",
     "Results": "protocols.campaign.results",
+    "analyse": "protocols.offline.analysis",
+    "export_drive": "protocols.offline.exporting",
     "load": "protocols.campaign.results",
     "open_bench": "protocols.benches.recipe",
     "read_recording": "drivers.files.reading",

@@ -5,6 +5,7 @@ raises `InstrumentError` if the instrument didn't take them. After any error the
 makes a new one, so a driver never retries.
 """
 
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ class AwgLimits:
     peak: float
     """The largest voltage of either sign."""
     bits: int
+    max_duration: float = math.inf
+    """Seconds in one pass."""
 
 
 @dataclass(frozen=True)

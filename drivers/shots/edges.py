@@ -33,32 +33,36 @@ class Edge:
 class _Fit:
     """Times are in levels from the rough position. Parameters are (shift, log of the time constant)."""
 
-    def __init__(self, volts: Floats, borders: Floats, symbols: NDArray[np.int64]) -> None:
-        self.volts, self.borders = volts, borders
-        self.width = borders[1] - borders[0]
+    def __init__(self, volts: Floats, times: Floats, symbols: NDArray[np.int64]) -> None:
+        self.volts, self.times = volts, times
+        self.spacing = self.aperture = times[1] - times[0]
         self.inputs = np.zeros((symbols.max() + 1, len(symbols) + 2))
         self.inputs[symbols, np.arange(len(symbols)) + 1] = 1.0
         self.areas = np.cumsum(self.inputs, axis=1) - self.inputs
         self.trend = np.vander(np.linspace(-1, 1, len(volts)), 3).T
         self.whitener = np.array([1.0, -0.8])
+        self.free = 2
+        """How many of the parameters are fitted."""
 
     def responses(self, shift: float, log_time: float) -> Floats:
-        """Each symbol's unit response, averaged between neighbouring borders."""
+        """Each symbol's unit response, averaged over the aperture around each time."""
         time_constant = np.exp(log_time)
         count = self.inputs.shape[1]
         decay = np.exp(-np.minimum(np.arange(count) / time_constant, 60.0))
         kernel = np.concatenate([[0.0], decay * (1 - decay[1])])
-        states = np.array([np.convolve(row, kernel)[:count] for row in self.inputs])
-        times = np.maximum(self.borders - shift + 1, 0.0)
-        level = np.minimum(times.astype(np.int64), count - 1)
-        since = times - level
-        # The integral of a first-order response is the input's integral less T times the response.
-        integral = (self.areas - time_constant * self.inputs).take(level, axis=1)
-        integral += self.inputs.take(level, axis=1) * since
-        integral -= (states - self.inputs).take(level, axis=1) * (
-            time_constant * np.exp(-since / time_constant)
-        )
-        return np.diff(integral) / self.width
+        unsettled = np.array([np.convolve(row, kernel)[:count] for row in self.inputs]) - self.inputs
+
+        def integral(offset: float) -> Floats:
+            times = np.maximum(self.times + (offset - shift + 1), 0.0)
+            level = np.minimum(times.astype(np.int64), count - 1)
+            since = times - level
+            # A first-order response's integral is the input's integral less T times the response.
+            total = self.areas.take(level, axis=1)
+            total += self.inputs.take(level, axis=1) * (since - time_constant)
+            total -= unsettled.take(level, axis=1) * (time_constant * np.exp(-since / time_constant))
+            return total
+
+        return (integral(self.aperture / 2) - integral(-self.aperture / 2)) / self.aperture
 
     def solve(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The whitened residual, and the heights and trend that give it."""
@@ -80,14 +84,15 @@ class _Fit:
 
     def refine(self, parameters: Floats) -> tuple[Floats, float]:
         """Gauss-Newton steps. Gives the parameters, and the standard error of the shift."""
-        steps = np.diag([self.width / 8, 0.01])
-        shortest, error = np.log(self.width / 30), np.inf
+        steps = np.diag([self.spacing / 8, 0.01])[: self.free]
+        shortest, error = np.log(self.spacing / 30), np.inf
         residual = self.solve(parameters)[0]
         for _ in range(12):
             slopes = np.array([(self.solve(parameters + step)[0] - residual) / step.sum() for step in steps])
             misfit = residual @ residual
             error = np.sqrt(misfit / len(residual) / (slopes[0] @ slopes[0] + 1e-300))
-            move = -np.linalg.lstsq(slopes.T, residual, rcond=1e-6)[0]
+            move = np.zeros(2)
+            move[: self.free] = -np.linalg.lstsq(slopes.T, residual, rcond=1e-6)[0]
             move /= max(1.0, abs(move[0]) / 0.3, abs(move[1]))
             for fraction in (1.0, 0.4, 0.1):
                 trial = parameters + fraction * move
@@ -104,19 +109,32 @@ class _Fit:
 
 
 def time_edge(
-    channel: Channel, interval: float, hold: float, symbols: NDArray[np.int64], rough: float
+    channel: Channel,
+    interval: float,
+    hold: float,
+    symbols: NDArray[np.int64],
+    rough: float,
+    time_constant: float | None = None,
 ) -> Edge:
-    """Time the marker that begins within about a level of `rough`."""
+    """Time the marker that begins within about a level of `rough`.
+
+    A known `time_constant` helps where it is too short for the samples to show.
+    """
     group = int(np.ceil(hold / interval / MOST_PER_LEVEL))
     first = max(0, int((rough - BEFORE * hold - channel.start) / interval))
     volts = channel.volts(first, first + int((len(symbols) + BEFORE) * hold / interval))
     volts = volts[: len(volts) // group * group].reshape(-1, group).mean(axis=1)
-    borders = (channel.start + (first - 0.5 + group * np.arange(len(volts) + 1)) * interval - rough) / hold
-    fit = _Fit(volts - volts.mean(), borders, symbols)
-    starts = [
-        np.array([shift, np.log(time)]) for shift in np.arange(-1.5, 1.6, 0.5) for time in TIME_CONSTANTS
-    ]
+    samples = first + (group - 1) / 2 + group * np.arange(len(volts))
+    fit = _Fit(volts - volts.mean(), (channel.start + samples * interval - rough) / hold, symbols)
+    guesses = np.log([time_constant / hold] if time_constant else TIME_CONSTANTS)
+    starts = [np.array([shift, guess]) for shift in np.arange(-1.5, 1.6, 0.5) for guess in guesses]
     parameters, _ = fit.refine(min(starts, key=fit.misfit))
+    if time_constant and time_constant < interval:
+        parameters = np.array([parameters[0] + np.exp(parameters[1]) - time_constant / hold, guesses[0]])
+        fit.free = 1
+    # An edge too quick for the samples is put midway between them by an aperture that spans them.
+    resolved = min(0.99 * interval / hold, 4 * np.exp(parameters[1]))
+    fit.aperture = np.sqrt(fit.spacing**2 - resolved**2)
     fit.whiten(parameters)
     parameters, error = fit.refine(parameters)
     return Edge(rough + parameters[0] * hold, error * hold, fit.solve(parameters)[1][: len(fit.inputs)])

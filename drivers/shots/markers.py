@@ -118,7 +118,11 @@ def mark(drive: Drive, limits: Limits, line: Line | None = None, tail: float = 0
 
 
 def locate(
-    channel: Channel, interval: float, marked: Marked, window: tuple[float, float] | None = None
+    channel: Channel,
+    interval: float,
+    marked: Marked,
+    window: tuple[float, float] | None = None,
+    time_constant: float | None = None,
 ) -> Timing:
     """Find both markers in `channel`. The opening one begins within `window`, or anywhere.
 
@@ -134,14 +138,17 @@ def locate(
     span = (marked.closing - marked.opening) * marked.hold
     clock = (rough[1] - rough[0]) / span if span * CLOCK_TOLERANCE > 2 * marked.hold else 1.0
     hold = marked.hold * clock
-    edges = [time_edge(channel, interval, hold, *pair) for pair in zip(marked.symbols, rough, strict=True)]
+    edges = [time_edge(channel, interval, hold, marked.symbols[n], rough[n], time_constant) for n in (0, 1)]
     timing = _through(edges, marked, hold)
     if timing.error > 0.2 * marked.hold:
         raise ShotError(
-            f"The markers on {_name(channel)} are too faint to time: ±{timing.error / marked.hold:.0%} of a "
+            f"The markers on {named(channel)} are too faint to time: ±{timing.error / marked.hold:.0%} of a "
             "level. Raise input.scale or input.theta.",
             "alignment",
         )
+    start = timing.origin - marked.first * hold
+    if timing.error > 0.003 * hold:  # An oscillation scrambles the response by more than `error` admits.
+        refuse_oscillating(channel, interval, marked, start)
     _verify(channel, interval, marked, timing)
     return timing
 
@@ -166,14 +173,49 @@ def align(
     return replace(aligned, info={**recording.info, **found})
 
 
-def shows(channel: Channel, interval: float, marked: Marked, which: int, window: tuple[float, float]) -> bool:
+def shows(
+    channel: Channel,
+    interval: float,
+    marked: Marked,
+    which: int,
+    window: tuple[float, float],
+    least: float = SEEN,
+) -> bool:
     """Whether the opening (0) or closing (1) marker begins within `window`."""
     start, end = window[0] - 3 * marked.hold, window[1] + (LENGTH + 4) * marked.hold
     scores = changes(channel, interval, marked.hold, start, end).scores(marked.symbols[which] - 1.0)
-    return bool(scores.max(initial=0.0) >= SEEN)
+    return bool(scores.max(initial=0.0) >= least)
 
 
-def _name(channel: Channel) -> str:
+def refuse_oscillating(channel: Channel, interval: float, marked: Marked, start: float) -> None:
+    """Raise if the channel moves about as much at rest as under the opening marker.
+
+    `start` is when it shows the waveform's first level.
+    """
+
+    def power(first: float, last: float) -> float:
+        """The variance between two levels, without white noise."""
+        ends = (
+            max(0, int((start + level * marked.hold - channel.start) / interval)) for level in (first, last)
+        )
+        volts = channel.volts(*ends)
+        volts = volts - volts.sum() / max(1, len(volts))
+        smooth = volts[1:] @ volts[:-1]
+        return float(smooth / len(volts)) if smooth > 0.3 * (volts @ volts) else 0.0
+
+    quiet = marked.first - marked.opening - LENGTH
+    ends = (marked.opening, marked.first) if quiet > marked.opening / 2 else (marked.opening,)
+    resting = min(power(end - marked.opening / 3, end - 2) for end in ends)
+    if resting > 0.25 * power(marked.opening, marked.opening + LENGTH):
+        raise ShotError(
+            f"The signal on {named(channel)} moves by {si(resting**0.5, 'V')} rms while the drive rests at "
+            f"{marked.levels[0]:g} V, which hides the markers. The circuit oscillates, or picks up hum: "
+            "change input.bias or lower the loop's gain.",
+            "oscillation",
+        )
+
+
+def named(channel: Channel) -> str:
     return channel.name if channel.tap is None else f"tap {channel.tap} ({channel.name})"
 
 
@@ -200,7 +242,7 @@ def _search(
     if pairs.any():
         position = earliest(pairs)
         return near.time(position), far.time(position + earliest(padded[position : position + reach]))
-    where = _name(channel)
+    where = named(channel)
     if opening.max(initial=0.0) >= 1.4 * SEEN:
         due = near.time(earliest(opening)) + (apart + LENGTH) * hold
         missing = due - (channel.start + len(channel.codes) * interval)
@@ -240,7 +282,7 @@ def _verify(channel: Channel, interval: float, marked: Marked, timing: Timing) -
         late = (trace.time(0) - due) / hold + np.arange(len(scores)) / STEPS
         if scores.max(initial=0.0) >= max(2 * SEEN, 3 * scores[abs(late) <= 1].max(initial=0.0)):
             raise ShotError(
-                f"Time jumps within the recording: level {level:,} shows on {_name(channel)} "
+                f"Time jumps within the recording: level {level:,} shows on {named(channel)} "
                 f"{late[np.argmax(scores)]:+.0f} levels from where the markers put it. Samples are missing, "
                 "or the generator paused.",
                 "alignment",

@@ -1,0 +1,120 @@
+"""Vertical ranges: each input gets the narrowest that its signal fits, and keeps it for like drives."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import ShotError
+from ..roles import DigitiserLimits, Port, Span
+from ..signals import Channel, Drive
+from .markers import named
+
+HEADROOM = 0.25
+"""Room left above and below a signal, as a fraction of its own span."""
+AMPLE_STEPS = 2000
+"""A signal that covers this many converter steps gains nothing from a narrower range."""
+SCOUT_LEVELS = 2048
+
+Spans = dict[Port, Span]
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What one input showed in a record, in volts."""
+
+    low: float
+    high: float
+    step: float
+    clipped_low: bool
+    clipped_high: bool
+
+    @classmethod
+    def of(cls, channel: Channel, bits: int) -> "Extent":
+        least, most = float(channel.codes.min()), float(channel.codes.max())
+        bottom, top = channel.rails or (-np.inf, np.inf)
+        step = channel.scale * ((top - bottom) / 2**bits if channel.rails else 1.0)
+        low, high = (code * channel.scale + channel.offset for code in (least, most))
+        return cls(low, high, step, least <= bottom, most >= top)
+
+    @property
+    def clipped(self) -> bool:
+        return self.clipped_low or self.clipped_high
+
+    def fitting(self) -> Span:
+        room = HEADROOM * (self.high - self.low) + 1.5 * self.step
+        return self.low - room, self.high + room
+
+    def wastes(self, span: Span, share: float = 0.5) -> bool:
+        """Whether `share` of the span would do, and be worth having."""
+        low, high = self.fitting()
+        return high - low < share * (span[1] - span[0]) and self.high - self.low < AMPLE_STEPS * self.step
+
+
+def widened(extent: Extent, channel: Channel, span: Span, widest: Span, attempt: int) -> Span:
+    """The range to try after clipping on `span`. How far the signal went is unknown, so it grows quickly."""
+    share = channel.clipped()
+    reach = (widest[1] - widest[0]) / 50
+    if (span[0] <= widest[0] + reach and span[1] >= widest[1] - reach) or attempt < 0:
+        raise ShotError(
+            f"The signal on {named(channel)} clipped on {100 * share:.3g}% of samples, even on a range of "
+            f"{span[0]:.3g} to {span[1]:.3g} V. Lower input.scale, widen the input's range in the bench file, "
+            "or look for a fault on the board.",
+            "clipping",
+        )
+    if attempt >= 2:
+        return widest
+    growth = (span[1] - span[0]) * (0.4 if share < 0.01 and not attempt else 5.0)
+    low, high = span[0] - growth * extent.clipped_low, span[1] + growth * extent.clipped_high
+    return max(low, widest[0]), min(high, widest[1])
+
+
+def first_guess(drive: Drive, limits: DigitiserLimits) -> Span:
+    """A range that holds most circuits' response to `drive`."""
+    reach = max(1.0, 2 * float(np.abs(drive.levels).max()), 2 * abs(drive.rest))
+    return max(-reach, limits.widest[0]), min(reach, limits.widest[1])
+
+
+def scout_drive(drive: Drive) -> Drive:
+    """A short stretch of `drive` to range on, around its furthest level."""
+    furthest = int(np.argmax(np.abs(drive.levels - drive.rest)))
+    first = max(0, min(furthest - SCOUT_LEVELS // 2, len(drive.levels) - SCOUT_LEVELS))
+    return replace(drive, levels=drive.levels[first : first + SCOUT_LEVELS])
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """What about a drive decides how far the circuit swings."""
+
+    hold: float
+    rest: float
+    mean: float
+    spread: float
+
+    @classmethod
+    def of(cls, drive: Drive) -> "_Kind":
+        return cls(drive.hold, drive.rest, float(drive.levels.mean()), float(drive.levels.std()))
+
+    def like(self, other: "_Kind") -> bool:
+        apart = max(abs(self.rest - other.rest), abs(self.mean - other.mean), abs(self.spread - other.spread))
+        return abs(self.hold / other.hold - 1) < 0.2 and apart <= 0.3 * self.spread
+
+
+class RangeMemory:
+    """The ranges that recent kinds of drive ended up with."""
+
+    def __init__(self) -> None:
+        self._known: deque[tuple[_Kind, Spans]] = deque(maxlen=256)
+
+    def recall(self, drive: Drive) -> Spans:
+        kind = _Kind.of(drive)
+        return next((dict(spans) for known, spans in self._known if kind.like(known)), {})
+
+    def keep(self, drive: Drive, spans: Mapping[Port, Span]) -> None:
+        kind = _Kind.of(drive)
+        for known, kept in self._known:
+            if kind.like(known):
+                kept.update(spans)
+                return
+        self._known.appendleft((kind, dict(spans)))

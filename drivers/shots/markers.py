@@ -81,7 +81,7 @@ def run_out_levels(drive: Drive, line: Line | None, tail: float) -> int:
 
 
 def marker_heights(drive: Drive) -> Floats:
-    """Three levels with about the drive's mean and spread, so that they need no wider a range than it does."""
+    """Three levels with about the drive's mean and spread, so that they need no wider a range."""
     low, high = min(drive.levels.min(), drive.rest), max(drive.levels.max(), drive.rest)
     half = np.clip(np.sqrt(1.5) * drive.levels.std(), (high - low) / 5, (high - low) / 2)
     middle = np.clip(drive.levels.mean(), low + half, high - half)
@@ -247,15 +247,21 @@ def _search(
         due = near.time(earliest(opening)) + (apart + LENGTH) * hold
         missing = due - (channel.start + len(channel.codes) * interval)
         problem = (
-            f"The recording ends {si(missing, 's')} before the closing marker has passed {where}. Record for longer."
-            if missing > 0
-            else f"The opening marker is on {where}, but the closing one is not {si(apart * hold, 's')} after it. "
+            f"The opening marker is on {where}, but the closing one is not {si(apart * hold, 's')} after it. "
             f"The signal was lost on the way, samples are missing, or levels weren't {si(hold, 's')} long."
         )
+        if missing > 0:
+            problem = (
+                f"The recording ends {si(missing, 's')} before the closing marker has passed {where}. "
+                "Record for longer."
+            )
     elif window is None and shows(channel, interval, marked, 1, (start, end)):
         problem = f"The recording starts too late: {where} shows the closing marker, but not the opening one."
     else:
-        problem = f"This drive's markers are not on {where}. It shows another drive, another sample rate, or only noise."
+        problem = (
+            f"This drive's markers are not on {where}. It shows another drive, another sample rate, "
+            "or only noise."
+        )
     raise ShotError(problem, "alignment")
 
 

@@ -219,6 +219,6 @@ def _too_long(
     remedies.append("use a DAQ for both output and input, which streams without limit")
     return (
         f"A shot can hold {room:,} levels of {si(drive.hold, 's')}, set by {bound}. The run's "
-        f"{len(drive.levels):,} levels can't be split to fit, since each shot needs {on_later:,} for settling, "
-        f"markers and washout. To fit, {', or '.join(remedies)}."
+        f"{len(drive.levels):,} levels can't be split to fit, since each shot needs {on_later:,} for "
+        f"settling, markers and washout. To fit, {', or '.join(remedies)}."
     )

@@ -46,28 +46,33 @@ class Extent:
         room = HEADROOM * (self.high - self.low) + 1.5 * self.step
         return self.low - room, self.high + room
 
-    def wastes(self, span: Span, share: float = 0.5) -> bool:
+    def wastes(self, span: Span, share: float) -> bool:
         """Whether `share` of the span would do, and be worth having."""
         low, high = self.fitting()
-        return high - low < share * (span[1] - span[0]) and self.high - self.low < AMPLE_STEPS * self.step
+        coarse = self.high - self.low < AMPLE_STEPS * self.step
+        return coarse and not self.clipped and high - low < share * (span[1] - span[0])
 
 
-def widened(extent: Extent, channel: Channel, span: Span, widest: Span, attempt: int) -> Span:
-    """The range to try after clipping on `span`. How far the signal went is unknown, so it grows quickly."""
-    share = channel.clipped()
-    reach = (widest[1] - widest[0]) / 50
-    if (span[0] <= widest[0] + reach and span[1] >= widest[1] - reach) or attempt < 0:
-        raise ShotError(
-            f"The signal on {named(channel)} clipped on {100 * share:.3g}% of samples, even on a range of "
-            f"{span[0]:.3g} to {span[1]:.3g} V. Lower input.scale, widen the input's range in the bench file, "
-            "or look for a fault on the board.",
-            "clipping",
-        )
-    if attempt >= 2:
-        return widest
-    growth = (span[1] - span[0]) * (0.4 if share < 0.01 and not attempt else 5.0)
+def is_widest(span: Span, limits: DigitiserLimits) -> bool:
+    return span[1] - span[0] >= 0.95 * (limits.widest[1] - limits.widest[0])
+
+
+def widened(channel: Channel, extent: Extent, span: Span, limits: DigitiserLimits, earlier: int) -> Span:
+    """The range to try after clipping on `span`, and `earlier` times before that."""
+    if earlier >= 3:
+        return limits.widest
+    growth = (span[1] - span[0]) * (0.4 if channel.clipped() < 0.01 and not earlier else 6.0)
     low, high = span[0] - growth * extent.clipped_low, span[1] + growth * extent.clipped_high
-    return max(low, widest[0]), min(high, widest[1])
+    return max(low, limits.widest[0]), min(high, limits.widest[1])
+
+
+def clipping(channel: Channel, span: Span) -> ShotError:
+    return ShotError(
+        f"The signal on {named(channel)} clipped on {100 * channel.clipped():.3g}% of samples, even on a "
+        f"range of {span[0]:.3g} to {span[1]:.3g} V. Lower input.scale, widen the input's range in the "
+        "bench file, or look for a fault on the board.",
+        "clipping",
+    )
 
 
 def first_guess(drive: Drive, limits: DigitiserLimits) -> Span:

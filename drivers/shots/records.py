@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import ShotError
-from ..signals import Channel, Recording
+from ..signals import Channel, Floats, Recording
 
 PIECE_SAMPLES = 4_000_000
 """In one piece, all channels together."""
@@ -27,8 +27,9 @@ def between(recording: Recording, start: float, end: float) -> Recording:
     first = math.floor((start - max(starts)) / recording.interval)
     last = math.ceil((end - min(starts)) / recording.interval) + 1
     if first < -1 or last > recording.samples + 1:
+        last_time = starts[0] + recording.samples * recording.interval
         raise ShotError(
-            f"The record covers {starts[0]:.6g} to {starts[0] + recording.samples * recording.interval:.6g} s, "
+            f"The record covers {starts[0]:.6g} to {last_time:.6g} s, "
             f"but {start:.6g} to {end:.6g} s is needed. Check the trigger's cable and level.",
             "alignment",
         )
@@ -75,7 +76,7 @@ class Average:
         return replace(self._first, channels=tuple(replace(c, scale=1 / self._count) for c in self._sums))
 
 
-def _resampled(channel: Channel, start: float, step: float, count: int) -> np.ndarray:
+def _resampled(channel: Channel, start: float, step: float, count: int) -> Floats:
     """Volts at `count` evenly spaced positions, which are in samples."""
     middle = start + (step - 1) * count / 2
     whole = math.floor(middle)

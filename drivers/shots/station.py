@@ -17,7 +17,7 @@ KEPT_TRANSCRIPT = 500_000
 
 
 class Station:
-    """Opens each instrument on first use, and afresh after any failure. Voltages are at the circuit's input."""
+    """Opens each instrument on first use, and afresh after any failure. Voltages are the circuit's."""
 
     def __init__(
         self,

@@ -8,10 +8,11 @@ import numpy as np
 from ..bench import Line
 from ..errors import InstrumentError, ShotError
 from ..schema import si
-from ..signals import Channel, Recording
+from ..signals import Channel, Floats, Recording
 from . import markers
 from .markers import Marked, Timing, named
 from .matching import SEEN
+from .planner import LATENCY_LEVELS
 
 DELIVERY_TOLERANCE = 0.1
 """How far the monitored drive may be from the one asked for. A wrong load setting doubles or halves it."""
@@ -21,17 +22,25 @@ class Freshness:
     """Catches a digitiser that hands over its previous record again."""
 
     def __init__(self) -> None:
-        self._last: tuple[object, list[int], list[tuple[float, float]]] | None = None
+        self._waveform: int | None = None
+        self._last: tuple[int | None, list[int], list[tuple[float, float]]] | None = None
 
-    def check(self, recording: Recording, waveform: object) -> None:
-        """Raise if noise repeats itself. `waveform` names what was played, or is None if it may recur exactly."""
+    def expect(self, levels: Floats) -> None:
+        """A waveform has been stored. If it is the last one again, its record may rightly be too."""
+        waveform = zlib.crc32(levels.tobytes())
+        if waveform == self._waveform:
+            self._last = None
+        self._waveform = waveform
+
+    def check(self, recording: Recording) -> None:
+        """Raise if the samples are those of the record before, and can't be by right."""
         sums = [zlib.crc32(np.ascontiguousarray(channel.codes).data) for channel in recording.channels]
         ranges = [(channel.scale, channel.offset) for channel in recording.channels]
-        last, self._last = self._last, (waveform, sums, ranges)
+        last, self._last = self._last, (self._waveform, sums, ranges)
         if last is None or last[1] != sums:
             return
         # A noise-free circuit answers the same waveform, on the same ranges, with the same codes.
-        changed = last[0] != waveform or last[2] != ranges
+        changed = last[0] != self._waveform or last[2] != ranges
         if any(
             _flickers(channel) or (changed and np.ptp(channel.codes) > 0) for channel in recording.channels
         ):
@@ -40,11 +49,6 @@ class Freshness:
                 "Repeat the shot; if it happens again, restart the instrument.",
                 "stale",
             )
-
-    def forget(self, waveform: object) -> None:
-        """Allow the next record to equal the last, if that was of this same `waveform`."""
-        if self._last and self._last[0] == waveform:
-            self._last = None
 
 
 def _flickers(channel: Channel) -> bool:
@@ -71,7 +75,7 @@ class Found:
 def find_markers(record: Recording, marked: Marked, line: Line | None, arrival: float | None) -> Found:
     """Time a record whose first channel is the first connected tap, and whose last may be the monitor."""
     tap, monitor = record.channels[0], record.channels[-1]
-    window = (0.0, _latest_opening(record, marked))
+    window = _anywhere(marked)
     direct = markers.locate(monitor, record.interval, marked, window) if monitor.tap is None else None
     if direct and abs(direct.swing - 1) > DELIVERY_TOLERANCE:
         raise InstrumentError(
@@ -103,7 +107,7 @@ def check_taps(record: Recording, marked: Marked, found: Found, line: Line | Non
     if found.arrival is None:
         return
     hold, first = marked.hold * found.clock, record.channels[0]
-    anywhere = (0.0, _latest_opening(record, marked))
+    anywhere = _anywhere(marked)
     delays = line.tap_delays if line and first.tap in line.tap_delays else {}
     for channel in record.channels[1:]:
         if channel.tap is None:
@@ -123,23 +127,23 @@ def check_taps(record: Recording, marked: Marked, found: Found, line: Line | Non
             if which or not markers.shows(channel, record.interval, marked, 0, anywhere):
                 raise _dead(channel)
             raise ShotError(
-                f"The markers reach {named(channel)}, but not {si(delays[channel.tap], 's')} after the node as "
-                "calibrated. Taps have been swapped, or the line has changed. Calibrate again.",
+                f"The markers reach {named(channel)}, but not {si(delays[channel.tap], 's')} after the node "
+                "as calibrated. Taps have been swapped, or the line has changed. Calibrate again.",
                 "alignment",
             )
 
 
-def _latest_opening(record: Recording, marked: Marked) -> float:
-    """The last time at which the opening marker could begin, for the closing one to be in the record."""
-    end = record.channels[0].start + record.samples * record.interval
-    return min(end - (marked.closing - marked.opening) * marked.hold, 3 * len(marked.levels) * marked.hold)
+def _anywhere(marked: Marked) -> tuple[float, float]:
+    """When the opening marker may begin, given any latency and any tap's delay."""
+    run_out = len(marked.levels) - marked.closing
+    return 0.0, (marked.opening + run_out + LATENCY_LEVELS[1]) * marked.hold
 
 
 def _dead(channel: Channel) -> ShotError:
     spread = si(float(np.std(channel.codes[:: 1 + len(channel.codes) // 100_000])) * channel.scale, "V")
     return ShotError(
-        f"The drive doesn't show on {named(channel)}, which has {spread} rms. Check its wire, the drive's wire "
-        "and the board's power, or raise input.scale. `mglab check` tests each tap.",
+        f"The drive doesn't show on {named(channel)}, which has {spread} rms. Check its wire, the drive's "
+        "wire and the board's power, or raise input.scale. `mglab check` tests each tap.",
         "dead_tap",
     )
 
@@ -159,14 +163,14 @@ def _explained(error: ShotError, record: Recording, marked: Marked) -> ShotError
         return error
     if oscillation := _oscillates(tap, record, marked):
         return oscillation
-    if markers.shows(tap, record.interval, marked, 0, (0.0, len(marked.levels) * marked.hold)):
+    if markers.shows(tap, record.interval, marked, 0, _anywhere(marked)):
         return error
     middle = tap.volts(record.samples // 2, record.samples // 2 + 200_000)
     middle -= middle.mean()
     if middle[1:] @ middle[:-1] <= 0.3 * (middle @ middle):
         return _dead(tap)
     return ShotError(
-        f"The record of {named(tap)} doesn't hold this shot's markers. It is left over from another shot, the "
-        "generator played an old waveform, or the levels are much too short for the circuit.",
+        f"The record of {named(tap)} doesn't hold this shot's markers. It is left over from another shot, "
+        "the generator played an old waveform, or the levels are much too short for the circuit.",
         "stale",
     )

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..drivers.signals import Floats
+from ..drivers.bench import Bench, Capture
+from ..drivers.files.reading import read_recording
+from ..drivers.signals import Drive, Floats
 
 Lines = Iterator[str]
 
@@ -127,6 +129,35 @@ LAYOUTS: dict[str, Callable[[Floats, Floats], Lines]] = {
     "labview.lvm": _labview,
 }
 FILES = (*LAYOUTS, "tektronix.mat", "daqmx.tdms")
+
+
+def recorded_by_hand(
+    bench: Bench,
+    waveform: Path,
+    taps: tuple[int, ...],
+    *,
+    per_sample: float = 7.3,
+    clock_error: float = 0.0,
+    lead: float = 0.0,
+    full_scale: float = 1.0,
+) -> tuple[Floats, Floats]:
+    """Times and traces (taps × samples) of a waveform file played through a model bench.
+
+    The scope takes `per_sample` samples for each of the file's, on a clock that is fast by the fraction
+    `clock_error`. It starts `lead` seconds early, with its time zero at the middle of the record.
+    """
+    file = read_recording(waveform)
+    levels, hold = file.channels[0].volts() * full_scale, file.interval
+    assert bench.line
+    before = int(lead / hold) + 1
+    drive = Drive(np.pad(levels, (before, 0), "edge"), hold, levels[0])
+    fine = bench.play(drive, Capture(taps, 2 * bench.line.delay, samples_per_level=int(2 * per_sample) + 2))
+    ticks = np.arange(int((drive.duration + bench.line.delay * 1.5) / hold * per_sample)) * (
+        hold / per_sample
+    )
+    instants = before * hold - lead + ticks / (1 + clock_error)
+    traces = [np.interp(instants, fine.times(fine.tap(tap)), fine.tap(tap).volts()) for tap in taps]
+    return ticks - ticks[len(ticks) // 2], np.array(traces)
 
 
 def save_as(folder: Path, name: str, times: Floats, traces: Floats) -> Path:

@@ -10,7 +10,7 @@ from ...drivers.errors import InputError
 from ...drivers.schema import parse_quantity, si
 from .terminal import console
 
-Flag = Annotated[bool, Parameter(negative="")]
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
 def quantity(text: str | None, unit: str, option: str) -> float | None:
@@ -50,6 +50,60 @@ def inspect(
 
         save_plot(recording, plot, file.name)
         console.print(f"Saved {plot}.")
+
+
+def drive(
+    experiment: Path | None = None,
+    /,
+    *,
+    out: Path,
+    bench: str | None = None,
+    calibration: Flag = False,
+    rate: str | None = None,
+    bare: Flag = False,
+) -> None:
+    """Export a drive, markers included, to play on any generator. `mglab analyse` scores its recording.
+
+    Parameters
+    ----------
+    experiment
+        An experiment file. With several trials, each gets a numbered file.
+    out
+        A .csv or .wav file. Keep the .json file that is saved beside it.
+    bench
+        Gives the limits and the delay; nothing is connected to. Default: the experiment's own.
+    calibration
+        Export the drive that calibrates the board, in place of an experiment's.
+    rate
+        Samples per second, such as "48 kHz". Default: the lowest that gives exact levels.
+    bare
+        Write a CSV file as one column of volts, with no heading or times.
+    """
+    from ...protocols.offline.exporting import export_calibration_drive, export_drive
+
+    if calibration == bool(experiment):
+        raise InputError("Name an experiment file, or give --calibration.")
+    hertz = quantity(rate, "Hz", "--rate")
+    if experiment:
+        exported = export_drive(experiment, out, bench=bench, rate=hertz, times=not bare)
+    else:
+        exported = export_calibration_drive(out, bench=bench, rate=hertz, times=not bare)
+    for each in exported.waveforms:
+        scale = f"; full scale is ±{each.full_scale:g} V" if each.full_scale else ""
+        print(
+            f"{each.path}: {each.samples:,} samples at {each.rate:.9g} Sa/s ({si(each.duration, 's')}), "
+            f"from {each.low:.5g} to {each.high:.5g} V{scale}"
+        )
+    if not exported.limited:
+        console.print(
+            "Warning: the bench has no limits.drive, so check that your board can take this.", style="yellow"
+        )
+    console.print(
+        "Play it once, without interpolation, with these voltages at the circuit's input.\n"
+        f"Record from before it starts until {si(exported.run_on, 's')} after it ends, "
+        f"at {si(8 / exported.hold, 'Sa/s')} or more. Then:"
+        f"\n  mglab analyse RECORDING --drive {exported.sheet} {'--taps TAPS ' * calibration}--out FOLDER"
+    )
 
 
 def _described(facts: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Named columns of numbers: what every file format is read into."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -33,6 +33,8 @@ class Column:
     unit: str = ""
     rails: tuple[float, float] | None = None
     """The format's lowest and highest value, where it has them."""
+    number: int | None = None
+    """Its place in a text file, from 1, where columns of words count too."""
 
     @property
     def is_time(self) -> bool:
@@ -65,7 +67,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return [column.name or f"column {number}" for number, column in enumerate(self.columns, 1)]
+        return [c.name or f"column {c.number or place}" for place, c in enumerate(self.columns, 1)]
 
     def number(self, *keys: str) -> float | None:
         """The number that the header gives for the first of `keys` that it has, in SI units."""
@@ -90,11 +92,18 @@ class Table:
         for test in tests if isinstance(pattern, str) else ():
             if found := [i for i, pair in enumerate(labels) if any(map(test, pair))]:
                 return found
-        if text.isdecimal() and 1 <= int(text) <= len(self.columns):
-            return [int(text) - 1]
-        if plain(text) in map(plain, self.text):
+        if found := [i for i, column in enumerate(self.columns) if str(column.number or i + 1) == text]:
+            return found
+        if self.words(text) is not None:
             raise InputError(f"Column {text!r} of {self.source} holds words, not numbers.")
         raise InputError(f"{self.source} has no column {text!r}. {nearest(text, self.names)}")
+
+    def find_all(self, patterns: Iterable[str | int]) -> list[int]:
+        return list(dict.fromkeys(position for pattern in patterns for position in self.find(pattern)))
+
+    def words(self, name: str | int) -> Sequence[str] | None:
+        """The column of words with this name, if there is one."""
+        return next((cells for key, cells in self.text.items() if plain(key) == plain(str(name))), None)
 
     def signals(self) -> list[int]:
         """The positions of the columns other than times and row numbers."""
@@ -119,6 +128,10 @@ class Table:
                 f"{self.source}: {self.names[position]!r} has {what} in data row {bad[0] + 1}{more}."
             )
         return values
+
+    def matrix(self, positions: Iterable[int]) -> Floats:
+        """Finite columns side by side: (rows, columns)."""
+        return np.column_stack([self.finite(position) for position in positions])
 
     def series(self, column: str | int | None = None) -> Floats:
         """One finite series: the named column, or else the file's only signal or only row."""

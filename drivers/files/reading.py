@@ -46,11 +46,13 @@ class RecordingWarning(UserWarning):
     """A file was read, but some of it is missing or over-range."""
 
 
-def read_recording(path: str | Path, *, interval: float | None = None, warn: bool = True) -> Recording:
+def read_recording(
+    path: str | Path, *, interval: float | None = None, coarsest: float = np.inf, warn: bool = True
+) -> Recording:
     """The channels in a file, in SI units and on an even time base.
 
     `interval` (seconds) is for a file with no even time base of its own: the step between its rows if it has
-    no times, or the step to resample at if they are uneven.
+    no times, or the step to resample at if they are uneven (default: their mean step, up to `coarsest`).
 
     Over-range values become infinite and missing ones NaN. Both are listed in `info["warnings"]`, as is a
     file with fewer rows than it states, and unless `warn` is false each raises a `RecordingWarning`.
@@ -70,7 +72,7 @@ def read_recording(path: str | Path, *, interval: float | None = None, warn: boo
         raise InputError(f"{path} has fewer than two samples.")
     if last - first < table.rows:
         notes.append(f"Left out: {table.rows - last + first} rows without values at the ends.")
-    base, times, timed = _timing(table, clock, signals, slice(first, last), interval)
+    base, times, timed = _timing(table, clock, signals, slice(first, last), interval, coarsest)
     if not timed:
         notes.append("The file has no times, so they count samples.")
     if base.grid is not None:
@@ -85,7 +87,7 @@ def read_recording(path: str | Path, *, interval: float | None = None, warn: boo
         channels.append(channel)
     for text in found if warn else ():
         warnings.warn(f"{path}: {text}", RecordingWarning, stacklevel=2)
-    info = {"source": str(path), "timed": timed, "resampled": base.grid is not None}
+    info = {"source": str(path), "timed": timed, "simulated": is_spice_probe(signals[0].name)}
     return Recording(tuple(channels), base.interval, info | {"warnings": found, "notes": notes})
 
 
@@ -124,7 +126,12 @@ def _filled_rows(signals: list[Column]) -> tuple[int, int]:
 
 
 def _timing(
-    table: Table, clock: Column | None, signals: list[Column], rows: slice, interval: float | None
+    table: Table,
+    clock: Column | None,
+    signals: list[Column],
+    rows: slice,
+    interval: float | None,
+    coarsest: float,
 ) -> tuple[TimeBase, np.ndarray, bool]:
     """The time base, the rows' own times if they have any, and whether these are in seconds."""
     rate = table.number(*_RATE_KEYS)
@@ -145,8 +152,9 @@ def _timing(
         times *= unit[1]
     elif clock.unit and not unit and not counts:
         raise InputError(f"{table.source} gives its times in {clock.unit!r}, which is not a known unit.")
-    adaptive = all(is_spice_probe(signal.name) for signal in signals[:1])
-    base = time_base(times, table.source, adaptive=adaptive, interval=interval)
+    base = time_base(
+        times, table.source, adaptive=is_spice_probe(signals[0].name), interval=interval, coarsest=coarsest
+    )
     if stated and base.grid is None and abs(base.interval - stated) * (len(times) - 1) < 0.2 * stated:
         rounded = abs(base.interval / stated - 1) < 1e-6 or counts  # The header may be rounded too.
         base = replace(base, interval=stated) if rounded else base

@@ -65,7 +65,7 @@ def read_text(path: Path, keep_text: bool = False) -> Table:
     for (position, (name, unit)), column in zip(layout.numbers.items(), columns, strict=True):
         column.resize(rows, refcheck=False)
         if position not in layout.unfilled or not np.isnan(column).all():
-            found.append(Column(name, column, unit))
+            found.append(Column(name, column, unit, number=position + 1))
     text = {layout.words[position]: cells for position, cells in words.items()}
     return Table(str(path), tuple(found), layout.settings, text)
 

@@ -22,10 +22,13 @@ class TimeBase:
     """The instants to resample at, if the stamps are uneven."""
 
 
-def time_base(times: Floats, source: str, *, adaptive: bool, interval: float | None = None) -> TimeBase:
+def time_base(
+    times: Floats, source: str, *, adaptive: bool, interval: float | None, coarsest: float
+) -> TimeBase:
     """The even time base behind `times`. Gaps are refused, unless the step is known to be `adaptive`.
 
-    Uneven stamps get a grid from the first to the last, with about `interval` or else their mean step.
+    Uneven stamps get a grid from the first to the last, with about `interval` or else their mean step
+    or `coarsest`, whichever is less.
     """
     start, span = float(times[0]), float(times[-1] - times[0])
     mean = float(f"{span / (len(times) - 1):.14g}")
@@ -48,7 +51,7 @@ def time_base(times: Floats, source: str, *, adaptive: bool, interval: float | N
         if _only_rounded(steps, stray):
             return TimeBase(start, mean)
         _refuse_gaps(times, steps, source)
-    count = len(times) if interval is None else round(span / interval) + 1
+    count = round(span / (interval or min(mean, coarsest))) + 1
     if not 2 <= count <= MOST_RESAMPLED:
         raise InputError(f"{source} spans {si(span, 's')}, which makes {count:,} samples at that interval.")
     return TimeBase(start, span / (count - 1), np.linspace(start, times[-1], count))

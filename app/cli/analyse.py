@@ -1,0 +1,158 @@
+"""`mglab analyse`."""
+
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+from rich.console import Console
+
+from ...drivers.errors import InputError
+from .recordings import Flag, quantity
+from .terminal import console, progress_bar
+
+if TYPE_CHECKING:
+    from ...protocols.campaign.results import Results
+
+RECORDINGS = Parameter(group=Group("Recordings of an exported drive", sort_key=1))
+TABLE = Parameter(group=Group("A table of inputs and states", sort_key=2))
+TRAINING = Parameter(group=Group("Training", sort_key=3))
+_MOST_LAGS = 30
+
+
+def analyse(
+    *sources: Path,
+    out: Path,
+    simulated: Flag = False,
+    drive: Annotated[Path | None, RECORDINGS] = None,
+    channels: Annotated[str, RECORDINGS, Parameter(show_default=False)] = "",
+    taps: Annotated[str, RECORDINGS, Parameter(show_default=False)] = "",
+    interval: Annotated[str | None, RECORDINGS] = None,
+    inputs: Annotated[str, TABLE, Parameter(alias="--input", show_default=False)] = "",
+    states: Annotated[str, TABLE, Parameter(show_default=False)] = "",
+    exclude: Annotated[str, TABLE, Parameter(show_default=False)] = "",
+    targets: Annotated[str, TABLE, Parameter(alias="--target", show_default=False)] = "",
+    readout: Annotated[str | None, TRAINING] = None,
+    lines: Annotated[str | None, TRAINING] = None,
+    washout: Annotated[str | None, TRAINING] = None,
+    train: Annotated[str | None, TRAINING] = None,
+    test: Annotated[str | None, TRAINING] = None,
+    settings: Annotated[list[str] | None, TRAINING, Parameter(name="--set", negative="")] = None,
+) -> int:
+    """Score recordings made elsewhere, a table of states, or stored trials with another readout.
+
+    Columns and channels are lists with commas, of names, patterns such as "*_V", or numbers from 1.
+    Several values for a training option, with commas, are each tried.
+
+    Parameters
+    ----------
+    sources
+        Recording files, one table, or a campaign's folder.
+    out
+        The folder to store the new campaign or calibration in.
+    simulated
+        Mark the results as simulated: no real circuit made the data.
+    drive
+        The file from `mglab drive` that was played.
+    channels
+        The channels that show taps, far end last. Default: the one that the drive reaches last.
+    taps
+        For a calibration: each channel's tap, where 0 is the node.
+    interval
+        The time between rows, such as "2 us", for a file without times.
+    inputs
+        The input's column.
+    states
+        The states' columns. Default: all the others.
+    exclude
+        Columns that are no states.
+    targets
+        The columns to train for. Default: recall the input at each lag.
+    readout
+        ridge, pseudo_inverse, rls or adam.
+    lines
+        How many of the last taps to read.
+    washout
+        Steps to discard.
+    train
+        Steps to train on.
+    test
+        Steps to score on.
+    settings
+        Any other setting, such as readout.ridge=1e-6. May be repeated.
+    """
+    from ...protocols.campaign.results import Results
+    from ...protocols.offline import analysis
+
+    given = {"readout.kind": readout, "readout.lines": lines}
+    given |= {"task.washout": washout, "task.train": train, "task.test": test}
+    for setting in settings or ():
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set needs KEY=VALUE, such as readout.ridge=1e-6, not {setting!r}.")
+        given[key.strip()] = text
+    if not all(tap.isdecimal() for tap in _names(taps)):
+        raise InputError(f"--taps needs whole numbers, such as 0,32, not {taps!r}.")
+    with progress_bar() as bar:
+        result = analysis.analyse(
+            sources,
+            out,
+            changes={key: _value(text) for key, text in given.items() if text is not None},
+            drive=drive,
+            channels=_names(channels),
+            taps=[int(tap) for tap in _names(taps)],
+            interval=quantity(interval, "s", "--interval"),
+            inputs=_names(inputs),
+            states=_names(states),
+            exclude=_names(exclude),
+            targets=_names(targets),
+            simulated=simulated,
+            progress=bar,
+        )
+    if isinstance(result, Results):
+        return _conclude(result)
+    from .calibrate import show_calibration
+
+    show_calibration(result)
+    console.print(f"Saved in {out}. Its twin.toml is a bench to simulate on, and to export drives for.")
+    return 0
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _value(text: str) -> Any:
+    """A number, truth value or word, or a list of them."""
+
+    def one(word: str) -> Any:
+        try:
+            return tomllib.loads(f"value = {word}")["value"]
+        except tomllib.TOMLDecodeError:
+            return word
+
+    if isinstance(whole := one(text), list) or len(words := _names(text)) < 2:
+        return whole
+    if any(word.isdecimal() and word[0] == "0" and len(word) > 1 for word in words):
+        raise InputError(f"{text!r} is ambiguous: commas separate values. Write 1000 and 0.05 plainly.")
+    return [one(word) for word in words]
+
+
+def _conclude(results: "Results") -> int:
+    from .campaigns import show_status
+
+    screen = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    show_status(results, screen)
+    described = results.facts["source"]["description"]
+    for event in results.events():
+        if event["kind"] == "recording":
+            console.print(f"Trial {event['trial']}: {event['text'].rpartition(' (')[0]}")
+    if "table" in described:
+        console.print(f"{len(described['states'])} states: {', '.join(map(str, described['states'])):.400}")
+        by_lag = results.trial(results.rows()[0]["trial"]).curves.get("r2_by_lag", ())
+        if len(results) == 1 and len(by_lag):
+            last = max((lag for lag, value in enumerate(by_lag) if value), default=0)
+            screen.print("lag  held-out r² (0 where chance could explain it)")
+            for lag, value in enumerate(by_lag[: min(last + 2, _MOST_LAGS)]):
+                screen.print(f"{lag:>3}  {value:.3f}")
+    return int(results.status().done < len(results))

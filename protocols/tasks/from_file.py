@@ -1,0 +1,151 @@
+"""A user's own series or labelled sequences, from a file."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...drivers.errors import InputError
+from ...drivers.files.columns import Table
+from ...drivers.files.table import read_table
+from ...drivers.signals import Floats
+from ..settings import TaskSettings
+from .task import Outcome, Request, Series, Task, Tested, to_input_span
+
+MOST_CLASSES = 200
+Key = int | str
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A file's rows in the order that they are played."""
+
+    inputs: Floats
+    targets: Floats | None
+    """None if the inputs are to be predicted."""
+    classes: tuple[str, ...] = ()
+    sequences: NDArray[np.int64] | None = None
+    """Each row's sequence, numbered in playing order."""
+
+
+def steps_of(settings: TaskSettings) -> Steps:
+    """The task's file, which is read again only once it has changed."""
+    assert settings.file
+    stat = settings.file.stat() if settings.file.exists() else None
+    version = (stat.st_mtime_ns, stat.st_size) if stat else None
+    keys = settings.input_columns, settings.target_columns, settings.label_column, settings.sequence_column
+    return _read(settings.file, version, *keys)
+
+
+@lru_cache(maxsize=4)
+def _read(
+    path: Path,
+    _version: object,
+    inputs: tuple[Key, ...],
+    targets: tuple[Key, ...],
+    label: Key | None,
+    sequence: Key | None,
+) -> Steps:
+    if label is None and sequence is not None:
+        raise InputError("task.sequence_column needs task.label_column, which gives each sequence's class.")
+    if label is not None and targets:
+        raise InputError("Give task.label_column or task.target_columns, not both.")
+    table = read_table(path, keep_text=label is not None)
+    named = [key for key in (*targets, label, sequence) if key is not None and table.words(key) is None]
+    taken = table.find_all(named)
+    free = [position for position in table.signals() if position not in taken]
+    if not inputs and (not free or (len(free) > 1 and label is None)):
+        names = ", ".join(table.names[position] for position in free[:12]) or "none"
+        raise InputError(
+            f"Set task.input_columns: the columns of {path} that could be the input are: {names}."
+        )
+    values = table.matrix(table.find_all(inputs) or free)
+    if label is None:
+        return Steps(values, table.matrix(taken) if targets else None)
+
+    classes, labels = np.unique(_cells(table, label), return_inverse=True)
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise InputError(
+            f"task.label_column: {path} has {len(classes):,} different labels; it needs 2 to {MOST_CLASSES}. "
+            "For a quantity, use task.target_columns."
+        )
+    one_hot = np.eye(len(classes))[labels]
+    if sequence is None:
+        return Steps(values, one_hot, tuple(map(str, classes)))
+    sequences = _shuffled(table, _cells(table, sequence), labels)
+    order = np.argsort(sequences, kind="stable")
+    return Steps(values[order], one_hot[order], tuple(map(str, classes)), sequences[order])
+
+
+def _cells(table: Table, key: Key) -> np.ndarray:
+    """A column of numbers, or of words without their letter case."""
+    if (words := table.words(key)) is None:
+        return table.series(key)
+    if "" in words:
+        raise InputError(f"{table.source}: {key!r} has no value in data row {words.index('') + 1}.")
+    return np.array([word.casefold() for word in words])
+
+
+def _shuffled(table: Table, names: np.ndarray, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each row's sequence, numbered in a fixed order that spreads every class evenly through the series.
+
+    Files are often sorted by class, which would leave the last class out of the training data.
+    A new sequence starts wherever the name or the label changes.
+    """
+    starts = np.append(True, (names[1:] != names[:-1]) | (labels[1:] != labels[:-1]))
+    pairs = list(zip(names[starts].tolist(), labels[starts].tolist(), strict=True))
+    if len(set(pairs)) < len(pairs):
+        raise InputError(
+            f"task.sequence_column: the rows of each sequence must stand together in {table.source}."
+        )
+    rng, place = np.random.default_rng(0), np.empty(len(pairs))
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels[starts] == label)
+        place[members] = (rng.permutation(len(members)) + rng.random(len(members))) / len(members)
+    return np.argsort(np.argsort(place))[np.cumsum(starts) - 1]
+
+
+def _available(settings: TaskSettings) -> int:
+    steps = steps_of(settings)
+    return len(steps.inputs) - settings.start - (settings.horizon if steps.targets is None else 0)
+
+
+def _series(request: Request) -> Series:
+    settings, steps = request.settings, steps_of(request.settings)
+    first = settings.start + request.index * request.length
+    part = slice(first, first + request.length)
+    seen = steps.inputs[settings.start :][: request.split.washout + request.split.train]
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    if np.any(low == high):
+        raise InputError(f"task.file: an input in {settings.file} is constant over the training steps.")
+    inputs = to_input_span(steps.inputs[part], low, high)
+    targets = steps.inputs[settings.horizon :] if steps.targets is None else steps.targets
+    notes = {"classes": list(steps.classes)} if steps.classes else {}
+    return Series(inputs, targets[part], notes, None if steps.sequences is None else steps.sequences[part])
+
+
+def _recognised(tested: Tested) -> Outcome:
+    """The share of steps given the wrong class and, by their summed outputs, of whole held-out sequences."""
+    if tested.settings.label_column is None:
+        return Outcome({})
+    truth = tested.targets.argmax(axis=1)
+    by_step = float(np.mean(tested.predictions.argmax(axis=1) != truth))
+    sequences = steps_of(tested.settings).sequences
+    if sequences is None or tested.groups is None:
+        return Outcome({"error_rate": by_step})
+    numbers, first, which, lengths = np.unique(
+        tested.groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    votes = np.zeros((len(numbers), tested.predictions.shape[1]))
+    np.add.at(votes, which, tested.predictions)
+    whole = lengths == np.bincount(sequences)[numbers]  # The rest of a cut one may have been trained on.
+    if not whole.any():
+        raise InputError("task.test is too short to hold one whole sequence.")
+    wrong = votes.argmax(axis=1) != truth[first]
+    scores = {"error_rate": float(wrong[whole].mean()), "step_error_rate": by_step}
+    return Outcome(scores, notes={"sequences_tested": int(whole.sum())})
+
+
+TASK = Task("Series from a file", _series, None, _available, span=None, measure=_recognised)

@@ -75,9 +75,13 @@ def closes_loop(settings: TrialSettings) -> bool:
     return settings.task.kind == "van_der_pol" and bool(settings.task.closed_loop)
 
 
-def _encoded(settings: TrialSettings, seeds: Seeds) -> tuple[Dataset, Floats, Floats, Floats]:
-    """The data, masks, input weights and levels."""
+def _encoded(settings: TrialSettings, seeds: Seeds, bench: Bench) -> tuple[Dataset, Floats, Floats, Floats]:
+    """The data, masks, input weights and levels of a trial that this computer and bench can run."""
     check_memory(settings)
+    if closes_loop(settings):
+        from .closed_loop import check_loop
+
+        check_loop(bench)
     data = make_dataset(settings, seeds.input)
     channels = data.inputs.shape[1]
     masks = make_masks(settings.input, mask_count(settings.input, channels), seeds.mask)
@@ -89,7 +93,7 @@ def prepare(settings: TrialSettings, seeds: Seeds, bench: Bench, line: Line | No
     """Build the drive and check it against the bench. Nothing is played."""
     if line is None:
         raise CalibrationError(f"Bench {bench.name} needs a calibration first. Run `mglab calibrate`.")
-    data, masks, weights, levels = _encoded(settings, seeds)
+    data, masks, weights, levels = _encoded(settings, seeds, bench)
     nodes, acquisition = settings.input.nodes, settings.acquisition
     theta = settings.input.theta or line.delay / nodes
     drive = Drive(levels, theta, settings.input.bias, _SETTLING_TRIPS * (line.delay + line.time_constant))
@@ -119,16 +123,12 @@ def prepare(settings: TrialSettings, seeds: Seeds, bench: Bench, line: Line | No
 def check(settings: TrialSettings, bench: Bench, line: Line | None) -> None:
     """Refuse settings that some seed couldn't play. Without a `line`, the shot's timing goes unchecked."""
     line_counts(settings.readout.lines, settings.input.nodes, bench)
-    data, masks, weights, levels = _encoded(settings, Seeds(0, 0, 0))
+    data, masks, _, levels = _encoded(settings, Seeds(0, 0, 0), bench)
     if span := find_task(settings.task.kind).span:
         ends = [np.full_like(masks, end) for end in (-1, 1)] if is_random(settings.input) else [masks]
         weights_at_ends = [input_weights(settings.input, end, data.inputs.shape[1]) for end in ends]
         levels = level_range(settings.input, span, weights_at_ends)
     bench.limits.check(np.append(levels, settings.input.bias))
-    if closes_loop(settings):
-        from .closed_loop import check_loop
-
-        check_loop(settings, bench)
     if line is not None:
         prepare(settings, Seeds(0, 0, 0), bench, line)
 

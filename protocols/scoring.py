@@ -1,5 +1,6 @@
 """From states to scores: train a readout on each fold, and test it on the rest."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 
@@ -16,6 +17,9 @@ from .settings import ReadoutSettings, TrialSettings
 from .tasks.catalogue import find_task
 from .tasks.dataset import Dataset, rows
 from .tasks.task import Outcome, Tested
+
+_BASELINES: dict[bytes, float] = {}
+"""By digest of their data: the conditions of a sweep mostly share their series."""
 
 
 def _held_out(
@@ -51,9 +55,15 @@ def _score(settings: TrialSettings, data: Dataset, states: Floats, source: str) 
 def _baseline(settings: TrialSettings, data: Dataset) -> float:
     """The NRMSE of a ridge fit on delayed inputs."""
     targets = data.targets[:, : 1 if find_task(settings.task.kind).outputs else None]
-    plain = ReadoutSettings(validation=settings.readout.validation)
-    predictions, tested, _ = _held_out(plain, data, delayed_inputs(settings, data.inputs), targets)
-    return math.sqrt(nmse(predictions, tested))
+    delayed, validation = delayed_inputs(settings, data.inputs), settings.readout.validation
+    layout = repr((delayed.shape, data.folds, validation)).encode()
+    key = hashlib.sha256(layout + data.inputs.tobytes() + targets.tobytes()).digest()
+    if (known := _BASELINES.get(key)) is None:
+        if len(_BASELINES) > 10_000:
+            _BASELINES.clear()
+        predictions, tested, _ = _held_out(ReadoutSettings(validation=validation), data, delayed, targets)
+        known = _BASELINES[key] = math.sqrt(nmse(predictions, tested))
+    return known
 
 
 def encodings(settings: TrialSettings) -> list[str]:

@@ -13,7 +13,7 @@ from ..drivers.errors import CalibrationError, InputError
 from ..drivers.signals import Drive, Floats, Recording
 from .controls import delayed_inputs, echo_states
 from .encoding import encode, input_weights, level_range, mask_count
-from .footprint import check_memory
+from .footprint import check_memory, keep_freed_memory
 from .masks import is_random, make_masks
 from .nodes import line_counts, schedule_nodes
 from .scoring import score
@@ -78,6 +78,7 @@ def closes_loop(settings: TrialSettings) -> bool:
 def _encoded(settings: TrialSettings, seeds: Seeds, bench: Bench) -> tuple[Dataset, Floats, Floats, Floats]:
     """The data, masks, input weights and levels of a trial that this computer and bench can run."""
     check_memory(settings)
+    keep_freed_memory()
     if closes_loop(settings):
         from .closed_loop import check_loop
 

@@ -1,4 +1,8 @@
-"""Least squares by QR and an SVD of the small triangle, which holds up where normal equations fail."""
+"""Least squares by way of a small triangular factor, which holds up where normal equations fail.
+
+Noise-free states reach condition numbers of 1e11 and need a QR factorisation. Well-conditioned ones
+get the same triangle several times faster by Cholesky.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +14,9 @@ from ...drivers.signals import Floats
 
 _STRENGTHS = 10.0 ** np.arange(1, -27, -1)
 """Candidate penalties, in units of the largest squared singular value. A tie goes to the strongest."""
+_CHOLESKY_CONDITION = 1e5
+"""Up to here, squaring the condition number leaves six good digits."""
+_PANEL = 16
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,9 @@ class Readout:
     strength: Floats | None = None
 
     def __call__(self, states: Floats) -> Floats:
-        return states @ self.weights + self.intercept
+        outputs = states @ self.weights
+        outputs += self.intercept
+        return outputs
 
 
 class _Reduced(NamedTuple):
@@ -31,44 +40,79 @@ class _Reduced(NamedTuple):
     targets: Floats
 
 
-def _triangulate(matrix: Floats, targets: Floats) -> _Reduced:
-    width = matrix.shape[1]
-    reflectors, factors, _ = lapack.dgeqrt(min(16, width), matrix, overwrite_a=True)
-    rotated, _ = lapack.dgemqrt(reflectors, factors, targets, trans="T", overwrite_c=True)
-    return _Reduced(np.triu(reflectors[:width]), rotated[:width])
+def _cholesky(matrix: Floats) -> Floats | None:
+    """R, if it can be trusted."""
+    triangle, failed = lapack.dpotrf(matrix.T @ matrix)
+    if failed:
+        return None
+    scaled = triangle / np.linalg.norm(triangle, axis=0)
+    return triangle if lapack.dtrcon(scaled)[0] * _CHOLESKY_CONDITION > 1 else None
 
 
-def _reduce(states: Floats, targets: Floats) -> _Reduced:
-    steps, width = states.shape
-    matrix = np.zeros((max(steps, width + 1), width + 1), order="F")
-    matrix[:steps, 0], matrix[:steps, 1:] = 1, states
-    padded = np.zeros((len(matrix), targets.shape[1]), order="F")
-    padded[:steps] = targets
-    return _triangulate(matrix, padded)
+def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
+    steps, width = len(states), states.shape[1] + 1
+    matrix = np.empty((max(steps, width), width), order="F")
+    matrix[:steps, 0], matrix[:steps, 1:], matrix[steps:] = 1, states, 0
+    matrix[:steps, 1:] -= centre
+    sample = matrix[:: max(1, steps // (2 * width))]
+    if _cholesky(np.array(sample)) is not None and (triangle := _cholesky(matrix)) is not None:
+        moments = matrix.T @ np.ascontiguousarray(targets)
+        return _Reduced(triangle, lapack.dtrtrs(triangle, moments, trans=1)[0])
+    reflectors, factors, _ = lapack.dgeqrt(min(_PANEL, width), matrix, overwrite_a=True)
+    turned = np.zeros((targets.shape[1], len(matrix)), order="F")
+    turned[:, :steps] = targets.T
+    turned = lapack.dgemqrt(reflectors, factors, turned, side="R", overwrite_c=True)[0]
+    return _Reduced(np.triu(reflectors[:width]), turned[:, :width].T)
 
 
-def _with_intercept(problem: _Reduced, weights: Floats, strength: Floats | None) -> Readout:
-    top = problem.triangle[0]
-    return Readout(weights, (problem.targets[0] - top[1:] @ weights) / top[0], strength)
+def _stacked(top: _Reduced, bottom: _Reduced) -> _Reduced:
+    """The problem with the rows of both."""
+    width = len(top.triangle)
+    triangle, reflectors, factors, _ = lapack.dtpqrt(width, min(_PANEL, width), top.triangle, bottom.triangle)
+    return _Reduced(
+        triangle, lapack.dtpmqrt(width, reflectors, factors, top.targets, bottom.targets, trans="T")[0]
+    )
 
 
 def _best_strength(fit: _Reduced, held: _Reduced) -> Floats:
     """For each output, the penalty with which a fit to `fit` does best on `held`."""
     left, singular, right = np.linalg.svd(fit.triangle[1:, 1:])
     strengths = _STRENGTHS * max(singular[0] ** 2, 1e-200)
-    mean = fit.triangle[0, 1:] / fit.triangle[0, 0]
-    states = (held.triangle[:, 1:] - np.outer(held.triangle[:, 0], mean)) @ right.T
-    targets = held.targets - np.outer(held.triangle[:, 0], fit.targets[0] / fit.triangle[0, 0])
-    filters = singular / (singular**2 + strengths[:, None])
+    strengths = strengths[strengths >= 1e-4 * singular[-1] ** 2]  # Weaker ones change nothing.
+    ones = held.triangle[:, :1] / fit.triangle[0, 0]
+    states = (held.triangle[:, 1:] - ones * fit.triangle[0, 1:]) @ right.T
+    targets = held.targets - ones * fit.targets[0]
     projected = left.T @ fit.targets[1:]
-    errors = [((states @ (one[:, None] * projected) - targets) ** 2).sum(axis=0) for one in filters]
-    return strengths[np.argmin(errors, axis=0)]
+    filters = singular / (singular**2 + strengths[:, None])
+    if targets.shape[1] == 1:
+        errors = np.square((filters * projected.T) @ states.T - targets.T).sum(axis=1, keepdims=True)
+    else:
+        misses = ((states * one) @ projected - targets for one in filters)
+        errors = np.array([np.einsum("ij,ij->j", miss, miss) for miss in misses])
+    return strengths[errors.argmin(axis=0)]
 
 
-def _solve(problem: _Reduced, strength: Floats) -> Readout:
-    left, singular, right = np.linalg.svd(problem.triangle[1:, 1:])
-    filters = singular[:, None] / (singular[:, None] ** 2 + strength)
-    return _with_intercept(problem, right.T @ (filters * (left.T @ problem.targets[1:])), strength)
+def _solve(problem: _Reduced, strengths: Floats) -> Floats:
+    """The weights. One strength for all outputs needs no SVD: it is √strength·I as further rows."""
+    centred = _Reduced(problem.triangle[1:, 1:], problem.targets[1:])
+    if (strengths == strengths[0]).all():
+        penalty = _Reduced(
+            np.sqrt(strengths[0]) * np.eye(len(centred.triangle)), np.zeros_like(centred.targets)
+        )
+        return lapack.dtrtrs(*_stacked(centred, penalty))[0]
+    left, singular, right = np.linalg.svd(centred.triangle)
+    filters = singular[:, None] / (singular[:, None] ** 2 + strengths)
+    return right.T @ (filters * (left.T @ centred.targets))
+
+
+def _readout(problem: _Reduced, centre: Floats, weights: Floats, strength: Floats | None) -> Readout:
+    top = problem.triangle[0]
+    return Readout(weights, problem.targets[0] / top[0] - (top[1:] / top[0] + centre) @ weights, strength)
+
+
+def _centre(states: Floats) -> Floats:
+    """Near enough to the mean that a large bias costs no digits."""
+    return states[:: max(1, len(states) // 32)].mean(axis=0)
 
 
 def ridge(states: Floats, targets: Floats, strength: float | None = None, validation: float = 0.2) -> Readout:
@@ -79,18 +123,21 @@ def ridge(states: Floats, targets: Floats, strength: float | None = None, valida
     """
     if strength == 0:
         return pseudo_inverse(states, targets)
-    if strength is not None:
-        return _solve(_reduce(states, targets), np.full(targets.shape[1], strength))
-    cut = len(states) - max(1, round(validation * len(states)))
-    fit, held = _reduce(states[:cut], targets[:cut]), _reduce(states[cut:], targets[cut:])
-    both = _triangulate(*(np.asfortranarray(np.vstack(pair)) for pair in zip(fit, held, strict=True)))
-    return _solve(both, _best_strength(fit, held))
+    centre = _centre(states)
+    if strength is None:
+        cut = len(states) - max(1, round(validation * len(states)))
+        fit, held = (_reduce(states[part], targets[part], centre) for part in (slice(cut), slice(cut, None)))
+        problem, strengths = _stacked(fit, held), _best_strength(fit, held)
+    else:
+        problem, strengths = _reduce(states, targets, centre), np.full(targets.shape[1], float(strength))
+    return _readout(problem, centre, _solve(problem, strengths), strengths)
 
 
 def pseudo_inverse(states: Floats, targets: Floats) -> Readout:
     """The least-squares weights of least norm, with a free intercept."""
-    problem = _reduce(states, targets)
+    centre = _centre(states)
+    problem = _reduce(states, targets, centre)
     left, singular, right = np.linalg.svd(problem.triangle[1:, 1:])
-    kept = singular > 1e-14 * np.linalg.norm(problem.triangle[:, 1:])
+    kept = singular > 1e-14 * (singular[0] + np.sqrt(len(states)) * np.linalg.norm(centre))
     weights = right[kept].T @ (left[:, kept].T @ problem.targets[1:] / singular[kept, None])
-    return _with_intercept(problem, weights, None)
+    return _readout(problem, centre, weights, None)

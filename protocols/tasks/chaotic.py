@@ -15,7 +15,7 @@ _DELAY_STEPS = 170
 
 @numba.njit(cache=True, nogil=True)
 def mackey_glass(history: Floats, times: Floats) -> Floats:
-    """x at rising `times`, for x' = 0.2·x(t − 17) / (1 + x(t − 17)¹⁰) − 0.1·x. `history` spans t = −17 to 0."""
+    """x at rising `times`, for x' = 0.2·x(t − 17) / (1 + x(t − 17)¹⁰) − 0.1·x, after 17 of `history`."""
     size = len(history)
     past, step = history.copy(), 17 / (size - 1)
     decay = math.exp(-0.1 * step)

@@ -1,4 +1,4 @@
-"""Kernel and generalisation rank: in how many directions different, and nearly equal, streams part the states.
+"""Kernel and generalisation rank: the dimensions that different streams, and nearly equal ones, span.
 
 Three runs of short streams are played: different ones, noisy copies of one, and exact copies of it.
 The last shows the bench's own noise, and only singular values clear of that are counted.

@@ -48,7 +48,7 @@ def _follow(radius: float, period: float, shaking: Floats) -> Floats:
 
 
 def run_pid(radius: float, period: float, shaking: Floats) -> Floats:
-    """Per step: position, velocity, their two errors and the PID's force. `shaking` is added to that force."""
+    """Per step: position, velocity, their two errors and the PID's force. `shaking` is added to it."""
     record = _follow(radius, period, shaking)
     if not np.isfinite(record).all():
         raise MglabError(f"The PID itself loses control at radius {radius:g}. Lower task.control_period.")

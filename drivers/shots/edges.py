@@ -15,7 +15,7 @@ from ..signals import Channel, Floats
 
 BEFORE = 4
 """Levels of rest that the fit takes in before the marker."""
-MOST_PER_LEVEL = 12
+MOST_PER_LEVEL = 8
 TIME_CONSTANTS = (0.1, 0.5, 3.0)
 """Starting guesses, in levels."""
 
@@ -26,6 +26,7 @@ class Edge:
     """When the marker's first edge shows, on the recording's clock."""
     error: float
     """The standard error of `time`."""
+    time_constant: float
     heights: Floats
     """The settled response to each symbol, in volts from the rest level."""
 
@@ -82,7 +83,7 @@ class _Fit:
         lags = np.linalg.lstsq(np.column_stack([rest[1:-1], rest[:-2]]), rest[2:], rcond=1e-9)[0]
         self.whitener = np.concatenate([[1.0], -lags])
 
-    def refine(self, parameters: Floats) -> tuple[Floats, float]:
+    def refine(self, parameters: Floats, tolerance: float) -> tuple[Floats, float]:
         """Gauss-Newton steps. Gives the parameters, and the standard error of the shift."""
         steps = np.diag([self.spacing / 8, 0.01])[: self.free]
         shortest, error = np.log(self.spacing / 30), np.inf
@@ -103,7 +104,7 @@ class _Fit:
             else:
                 break
             parameters, residual = trial, left
-            if abs(fraction * move[0]) < 5e-4 and abs(fraction * move[1]) < 0.02:
+            if abs(fraction * move[0]) < tolerance and abs(fraction * move[1]) < 20 * tolerance:
                 break
         return parameters, float(error)
 
@@ -115,10 +116,12 @@ def time_edge(
     symbols: NDArray[np.int64],
     rough: float,
     time_constant: float | None = None,
+    guess: float | None = None,
 ) -> Edge:
     """Time the marker that begins within about a level of `rough`.
 
-    A known `time_constant` helps where it is too short for the samples to show.
+    A known `time_constant` helps where it is too short for the samples to show. A `guess` at it,
+    as from another marker, only saves time.
     """
     group = int(np.ceil(hold / interval / MOST_PER_LEVEL))
     first = max(0, int((rough - BEFORE * hold - channel.start) / interval))
@@ -126,9 +129,9 @@ def time_edge(
     volts = volts[: len(volts) // group * group].reshape(-1, group).mean(axis=1)
     samples = first + (group - 1) / 2 + group * np.arange(len(volts))
     fit = _Fit(volts - volts.mean(), (channel.start + samples * interval - rough) / hold, symbols)
-    guesses = np.log([time_constant / hold] if time_constant else TIME_CONSTANTS)
+    guesses = np.log([guess / hold] if (guess := time_constant or guess) else TIME_CONSTANTS)
     starts = [np.array([shift, guess]) for shift in np.arange(-1.5, 1.6, 0.5) for guess in guesses]
-    parameters, _ = fit.refine(min(starts, key=fit.misfit))
+    parameters, _ = fit.refine(min(starts, key=fit.misfit), 0.02)
     if time_constant and time_constant < interval:
         parameters = np.array([parameters[0] + np.exp(parameters[1]) - time_constant / hold, guesses[0]])
         fit.free = 1
@@ -136,5 +139,6 @@ def time_edge(
     resolved = min(0.99 * interval / hold, 4 * np.exp(parameters[1]))
     fit.aperture = np.sqrt(fit.spacing**2 - resolved**2)
     fit.whiten(parameters)
-    parameters, error = fit.refine(parameters)
-    return Edge(rough + parameters[0] * hold, error * hold, fit.solve(parameters)[1][: len(fit.inputs)])
+    parameters, error = fit.refine(parameters, 2e-3)
+    heights = fit.solve(parameters)[1][: len(fit.inputs)]
+    return Edge(rough + parameters[0] * hold, error * hold, np.exp(parameters[1]) * hold, heights)

@@ -138,7 +138,9 @@ def locate(
     span = (marked.closing - marked.opening) * marked.hold
     clock = (rough[1] - rough[0]) / span if span * CLOCK_TOLERANCE > 2 * marked.hold else 1.0
     hold = marked.hold * clock
-    edges = [time_edge(channel, interval, hold, marked.symbols[n], rough[n], time_constant) for n in (0, 1)]
+    edges = [time_edge(channel, interval, hold, marked.symbols[0], rough[0], time_constant)]
+    guess = max(edges[0].time_constant, interval / 2)
+    edges.append(time_edge(channel, interval, hold, marked.symbols[1], rough[1], time_constant, guess))
     timing = _through(edges, marked, hold)
     if timing.error > 0.2 * marked.hold:
         raise ShotError(
@@ -173,18 +175,21 @@ def align(
     return replace(aligned, info={**recording.info, **found})
 
 
-def shows(
+def sighting(
     channel: Channel,
     interval: float,
     marked: Marked,
-    which: int,
     window: tuple[float, float],
+    *,
+    closing: bool = False,
     least: float = SEEN,
-) -> bool:
-    """Whether the opening (0) or closing (1) marker begins within `window`."""
-    start, end = window[0] - 3 * marked.hold, window[1] + (LENGTH + 4) * marked.hold
-    scores = changes(channel, interval, marked.hold, start, end).scores(marked.symbols[which] - 1.0)
-    return bool(scores.max(initial=0.0) >= least)
+) -> float | None:
+    """About when the opening or closing marker begins, if it does within `window`."""
+    trace = changes(
+        channel, interval, marked.hold, window[0] - 3 * marked.hold, window[1] + (LENGTH + 4) * marked.hold
+    )
+    scores = trace.scores(marked.symbols[int(closing)] - 1.0)
+    return trace.time(earliest(scores)) if scores.max(initial=0.0) >= least else None
 
 
 def refuse_oscillating(channel: Channel, interval: float, marked: Marked, start: float) -> None:
@@ -204,7 +209,7 @@ def refuse_oscillating(channel: Channel, interval: float, marked: Marked, start:
         return float(smooth / len(volts)) if smooth > 0.3 * (volts @ volts) else 0.0
 
     quiet = marked.first - marked.opening - LENGTH
-    ends = (marked.opening, marked.first) if quiet > marked.opening / 2 else (marked.opening,)
+    ends = (marked.opening, marked.first) if quiet >= marked.opening else (marked.opening,)
     resting = min(power(end - marked.opening / 3, end - 2) for end in ends)
     if resting > 0.25 * power(marked.opening, marked.opening + LENGTH):
         raise ShotError(
@@ -255,7 +260,7 @@ def _search(
                 f"The recording ends {si(missing, 's')} before the closing marker has passed {where}. "
                 "Record for longer."
             )
-    elif window is None and shows(channel, interval, marked, 1, (start, end)):
+    elif window is None and sighting(channel, interval, marked, (start, end), closing=True) is not None:
         problem = f"The recording starts too late: {where} shows the closing marker, but not the opening one."
     else:
         problem = (
@@ -270,9 +275,17 @@ def _through(edges: list[Edge], marked: Marked, hold: float) -> Timing:
     clock = (edges[1].time - edges[0].time) / ((marked.closing - marked.opening) * marked.hold)
     middle = edges[0].time + LENGTH / 2 * hold
     origin = middle + (marked.first - marked.opening - LENGTH / 2) * marked.hold * clock
-    played = np.ptp(marked.levels[marked.opening : marked.opening + LENGTH])
-    swing = (edges[0].heights[2] - edges[0].heights[0]) / played
-    return Timing(float(origin), float(clock), max(edge.error for edge in edges), float(swing))
+    return Timing(
+        float(origin), float(clock), float(max(edge.error for edge in edges)), swing(edges[0], marked)
+    )
+
+
+def swing(edge: Edge, marked: Marked) -> float:
+    """Volts of response per volt of the opening marker."""
+    low, high = (
+        marked.levels[marked.opening + int(np.argmax(marked.symbols[0] == symbol))] for symbol in (0, 2)
+    )
+    return float((edge.heights[2] - edge.heights[0]) / (high - low))
 
 
 def _verify(channel: Channel, interval: float, marked: Marked, timing: Timing) -> None:

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -112,19 +113,18 @@ def check_taps(record: Recording, marked: Marked, found: Found, line: Line | Non
     for channel in record.channels[1:]:
         if channel.tap is None:
             continue
+        seen = partial(markers.sighting, channel, record.interval, marked)
         if line is None or first.tap is None or channel.tap not in delays:
-            if not markers.shows(channel, record.interval, marked, 0, anywhere):
+            if seen(anywhere) is None:
                 raise _dead(channel)
             continue
         due = found.origin + (found.arrival + delays[channel.tap] - delays[first.tap]) * found.clock
         slack = 2 * line.time_constant
-        for which, level in enumerate((marked.opening, marked.closing)):
+        for closing, level in ((False, marked.opening), (True, marked.closing)):
             time = due + (level - marked.first) * hold
-            if markers.shows(
-                channel, record.interval, marked, which, (time - slack, time + slack), 0.7 * SEEN
-            ):
+            if seen((time - slack, time + slack), closing=closing, least=0.7 * SEEN) is not None:
                 continue
-            if which or not markers.shows(channel, record.interval, marked, 0, anywhere):
+            if closing or seen(anywhere) is None:
                 raise _dead(channel)
             raise ShotError(
                 f"The markers reach {named(channel)}, but not {si(delays[channel.tap], 's')} after the node "
@@ -163,7 +163,7 @@ def _explained(error: ShotError, record: Recording, marked: Marked) -> ShotError
         return error
     if oscillation := _oscillates(tap, record, marked):
         return oscillation
-    if markers.shows(tap, record.interval, marked, 0, _anywhere(marked)):
+    if markers.sighting(tap, record.interval, marked, _anywhere(marked)) is not None:
         return error
     middle = tap.volts(record.samples // 2, record.samples // 2 + 200_000)
     middle -= middle.mean()

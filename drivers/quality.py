@@ -44,13 +44,12 @@ class TapWatch:
         self._trace: NDArray[Any] = np.empty(0)
         self._oversampled = False
 
-    def add(self, channel: Channel, ends: Floats, readings: Floats, levels: Floats, window: Window) -> None:
-        """Take the `readings` of `levels`, which ended at the samples `ends` of `channel`."""
+    def add(self, trace: NDArray[Any], readings: Floats, levels: Floats, window: Window) -> None:
+        """Take the `readings` of `levels`, with a stretch of the tap's samples from among the last of them."""
         self._readings.append(readings)
         self._levels.append(levels)
         self._count += len(readings)
-        last = int(ends.max())
-        self._trace = channel.codes[max(0, min(int(ends.min()), last - 256)) : last]
+        self._trace = trace
         self._oversampled = window.samples_per_level >= 3
         if self._count >= ENOUGH_READINGS:
             self.judge()

@@ -67,7 +67,9 @@ def read_levels(
                 for part in range(parts):
                     some = slice(part * len(numbers) // parts, (part + 1) * len(numbers) // parts)
                     values[numbers[some]] = readings = _read(channel, window, ends[some])
-                    watches[tap].add(channel, ends[some], readings, drive.levels[numbers[some]], window)
+                    last = int(ends[some].max())
+                    trace = channel.codes[max(0, min(int(ends[some].min()), last - 256)) : last]
+                    watches[tap].add(trace, readings, drive.levels[numbers[some]], window)
             info |= {**piece.info, "window": window.fraction}
     for watch in watches.values():
         watch.judge()

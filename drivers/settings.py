@@ -72,7 +72,7 @@ class DaqSettings(Settings):
     """Where an AWG's trigger output is wired, such as "/Dev1/PFI0"."""
     monitor: Annotated[str, _one("ai")] | None = None
     """With an AWG, a channel wired to the circuit's input. It sharpens alignment."""
-    lead: Seconds = Field(0.0, ge=0, le=60)
+    lead: Seconds = Field(0.01, ge=0, le=60)
     """In a closed loop, the least output to keep queued. Raise it if the output runs dry."""
     timeout: Seconds = Field(10.0, gt=0, le=600)
     """How much longer than its own duration to wait for a block of samples."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .signals import Floats
 
-DEFAULT_WINDOW = 0.75
+DEFAULT_WINDOW = 0.6
 """The fraction of a level that is averaged unless a schedule says otherwise."""
 
 

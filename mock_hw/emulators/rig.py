@@ -10,7 +10,7 @@ from .daq.device import Device
 from .settings import Fault
 
 if TYPE_CHECKING:
-    from .scpi.server import Servers
+    from .scpi.rack import Rack
 
 
 class Rig:
@@ -22,7 +22,7 @@ class Rig:
         self.board = board
         self._awg, self._scope = awg, scope
         self._device = Device(board, daq) if daq else None
-        self._servers: Servers | None = None
+        self._servers: Rack | None = None
         self._starting = threading.Lock()
 
     def addresses(self) -> dict[str, str]:
@@ -31,9 +31,9 @@ class Rig:
             return {}
         with self._starting:
             if self._servers is None:
-                from .scpi.server import serve
+                from .scpi.rack import Rack
 
-                self._servers = serve(self.board, self._awg, self._scope)
+                self._servers = Rack(self.board, self._awg, self._scope)
             return dict(self._servers.addresses)
 
     def daq(self, function: str, *arguments: Any) -> Any:

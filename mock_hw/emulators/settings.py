@@ -41,6 +41,8 @@ class EmulatorSettings(Settings):
     """Seeds the draw of faults."""
     drift: Number = Field(0.05, gt=-1, lt=1)
     """The fraction of β that a slow drift takes away over 25 shots. The next one brings it back."""
+    quirks: tuple[str, ...] = ()
+    """Doubtful behaviours of SCPI instruments to switch on, by name."""
     dead_taps: tuple[Count, ...] = ()
     """Taps whose wire is off for good, so that their inputs read 0 V."""
     swapped_taps: tuple[Count, Count] | None = None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...drivers.bench import Bench
 from ...drivers.errors import InputError, nearest
@@ -32,6 +32,7 @@ class Host:
 
     port: int
     token: str
+    pid: int
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Recipe:
             name: given[name].given() for name in tables if tables[name] is not getattr(self.file, name)
         }
         own = tables.get("circuit", self.file.circuit)
-        if self.kind != "instruments" and own.kind != "spice" and theta is not None:
+        if self.kind != "instruments":
             tables["circuit"] = own.resolved(theta, nodes)
         overrides = self.overrides + (json.dumps(changes, sort_keys=True) if changes else "")
         return replace(self, file=self.file.model_copy(update=tables), overrides=overrides)
@@ -126,9 +127,9 @@ class Recipe:
         if self.kind != "instruments":
             raise InputError(f"Bench {self.name} is a model bench, so it has no instruments to emulate.")
         if self.host:
-            from .hosting import attached
+            from .hosting import HostedRig
 
-            return attached(self.host)
+            return cast("Rig", HostedRig(self.host))
         from ...mock_hw.emulators.board import Board
         from ...mock_hw.emulators.rig import Rig
 

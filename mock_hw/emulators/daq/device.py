@@ -180,6 +180,7 @@ class Device:
         getters: dict[int, Callable[[], Any]] = {
             0x1276: lambda: f"_unnamedTask<{handle}>",
             0x1273: lambda: ", ".join(task.channels),
+            0x187F: lambda: 10102 if task.kind == "ao" else 10100,
             0x217B: lambda: len(task.channels),
             0x217E: lambda: len(task.channels),
             0x1303: lambda: tasks.TIMEBASE,

@@ -1,0 +1,103 @@
+"""Putting an instrument bench together from its recipe, on real instruments or on their emulators."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...drivers.bench import Bench, Capture, Readings, Schedule, Stream
+from ...drivers.daq.bench import DaqBench
+from ...drivers.daq.digitiser import DaqDigitiser
+from ...drivers.roles import Awg, Digitiser
+from ...drivers.shots.settings import Connection
+from ...drivers.shots.triggered import TriggeredBench
+from ...drivers.signals import Drive, Recording
+from ...mock_hw.emulators.daq import stand_in
+from .recipe import Recipe
+
+if TYPE_CHECKING:
+    from ...mock_hw.emulators.rig import Rig
+
+_Settings = TypeVar("_Settings", bound=Connection)
+
+
+class Emulated(Bench):
+    """Passes each shot's seed to the emulators. The drivers under it don't know that they are there."""
+
+    @cached_property
+    def rig(self) -> "Rig":
+        """The emulators. Their state outlives a closed connection, as an instrument's would."""
+        return self.recipe.rig()
+
+    def pieces(self, drive: Drive, capture: Capture) -> Iterator[Recording]:
+        self.rig.seed_next_shot(capture.seed)
+        return super().pieces(drive, capture)  # type: ignore[safe-super]
+
+    def sample(
+        self,
+        drive: Drive,
+        schedule: Schedule,
+        capture: Capture,
+        on_piece: Callable[[Recording], None] | None = None,
+    ) -> Readings:
+        self.rig.seed_next_shot(capture.seed)
+        return super().sample(drive, schedule, capture, on_piece)
+
+    def stream(self, first: Drive, schedule: Schedule, capture: Capture) -> AbstractContextManager[Stream]:
+        self.rig.seed_next_shot(capture.seed)
+        return super().stream(first, schedule, capture)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            if "rig" in vars(self):
+                self.rig.close()
+
+
+class EmulatedDaqBench(Emulated, DaqBench):
+    """A `DaqBench` on the stand-in for NI's library."""
+
+
+class EmulatedTriggeredBench(Emulated, TriggeredBench):
+    """A `TriggeredBench` on emulated instruments."""
+
+
+def instrument_bench(recipe: Recipe) -> Bench:
+    file, simulated = recipe.file, recipe.simulated
+    awg, scope, daq = file.awg, file.scope, file.daq
+    bench: Any
+
+    def library() -> AbstractContextManager[None]:
+        return stand_in.installed(bench.rig.daq) if simulated else stand_in.kept_out()
+
+    def reached(settings: _Settings, role: str) -> _Settings:
+        if not simulated:
+            return settings
+        return settings.model_copy(update={"address": bench.rig.addresses()[role], "visa": "@py"})
+
+    def open_awg() -> Awg:
+        from ...drivers.scpi import registry
+
+        assert awg
+        return registry.open_awg(reached(awg, "awg"))
+
+    def open_digitiser() -> Digitiser:
+        if daq:
+            return DaqDigitiser(daq, library)
+        from ...drivers.scpi import registry
+
+        assert scope
+        return registry.open_scope(reached(scope, "scope"))
+
+    if daq and not simulated:
+        stand_in.refuse_mixing("real")
+    common: dict[str, Any] = {"simulated": simulated, "hold_key": recipe.hold_key}
+    if awg:
+        triggered = EmulatedTriggeredBench if simulated else TriggeredBench
+        bench = triggered(recipe.name, file.limits, awg, file.wiring, open_awg, open_digitiser, **common)
+    else:
+        assert daq
+        duplex = EmulatedDaqBench if simulated else DaqBench
+        bench = duplex(recipe.name, file.limits, daq, library=library, **common)
+    return bench

@@ -17,6 +17,7 @@ _HOMES = {
     "Results": "protocols.campaign.results",
     "analyse": "protocols.offline.analysis",
     "export_drive": "protocols.offline.exporting",
+    "dry_run": "protocols.campaign.engine",
     "load": "protocols.campaign.results",
     "open_bench": "protocols.benches.recipe",
     "read_recording": "drivers.files.reading",

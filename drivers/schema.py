@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -75,12 +75,28 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            for key in data:
-                if key not in cls.model_fields:
-                    context = {"key": str(key), "hint": nearest(str(key), cls.model_fields)}
-                    raise PydanticCustomError("unknown_key", "unknown key. {hint}", context)
-        return data
+        """Keys, and choices from a list, are taken in any letter case."""
+        if not isinstance(data, Mapping):
+            return data
+        fields, known = cls.model_fields, {}
+        for typed, value in data.items():
+            key = str(typed).lower()
+            if key not in fields or key in known:
+                raise PydanticCustomError(
+                    "unknown_key", "{hint}", {"key": str(typed), "hint": cls._hint(key)}
+                )
+            is_choice = isinstance(value, str) and value.lower() in choices_of(fields[key].annotation)
+            known[key] = value.lower() if is_choice else value
+        return known
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        if key in cls.model_fields:
+            return "is given twice."
+        for name, field in cls.model_fields.items():
+            if key in getattr(field.annotation, "model_fields", ()):
+                return f"unknown key. It belongs under [{name}]."
+        return f"unknown key. {nearest(key, cls.model_fields)}"
 
     @classmethod
     def parse(cls, data: Mapping[str, Any], *, source: str = "", folder: Path | None = None) -> Self:
@@ -111,6 +127,13 @@ class Settings(BaseModel):
         return self.parse(with_changes(self.given(), changes)) if changes else self
 
 
+def choices_of(annotation: Any) -> tuple[Any, ...]:
+    """The fixed choices that a setting's type offers."""
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return tuple(choice for inner in get_args(annotation) for choice in choices_of(inner))
+
+
 def with_changes(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of nested `data` with dotted keys replaced."""
     result = dict(data)
@@ -138,15 +161,16 @@ def problems(error: ValidationError, data: Any) -> dict[str, str]:
     for item in error.errors():
         path, node = [], data
         for part in item["loc"]:  # Pydantic's path also holds the names of union members.
-            if isinstance(node, Mapping) and part in node:
+            if isinstance(node, Mapping) and part in (table := {str(k).lower(): v for k, v in node.items()}):
                 path.append(str(part))
-                node = node[part]
+                node = table[part]
         text = item["msg"].removeprefix("Value error, ")
         if item["type"] == "unknown_key":
             path.append(item["ctx"]["key"])
         elif item["type"] == "missing":
-            path.append(str(item["loc"][-1]))
-            text = "is required"
+            short_list = isinstance(item["loc"][-1], int)
+            path += [] if short_list else [str(item["loc"][-1])]
+            text = "has too few values" if short_list else "is required"
         elif item["type"] == "literal_error":
             choices = re.findall(r"'([^']*)'", item["ctx"]["expected"])
             text = f"{item['input']!r} is not known. {nearest(str(item['input']), choices)}"

@@ -31,7 +31,7 @@ def axes_of(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         if isinstance(value, Mapping) and not any(name in value for name in ("from", "to")):
             yield from axes_of(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value
+            yield f"{prefix}{key}".lower(), value
 
 
 def normalised(table: Mapping[str, Any], checked: Callable[[str, Any], Any]) -> dict[str, Any]:

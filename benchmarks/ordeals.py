@@ -1,0 +1,134 @@
+"""Killing and soaking campaigns. The tests run short forms, and `bench_survival.py --full` the long ones."""
+
+import json
+import pickle
+import random
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import h5py
+import psutil
+
+import mglab
+
+SMALL_BOARD = """simulated = true
+[daq]
+output = "Dev1/ao0"
+taps = { "Dev1/ai0:3" = "1:4" }
+input_range = 1
+[limits]
+drive = [-2, 2]
+[circuit]
+delay = "2.8 ms"
+[converter]
+bits = 16
+noise = 50e-6
+"""
+SMALL_TRIAL = {
+    "task": {"washout": 30, "train": 150, "test": 60},
+    "input": {"nodes": 8, "theta": "200 us", "scale": 0.2, "bias": 1.0, "mask": "uniform"},
+}
+
+_SCRIPT = """
+import json, pickle, sys
+import mglab
+
+def report(event):
+    if event.kind in ("trial", "failed"):
+        sys.stdout.write(json.dumps([event.trial, event.scores]) + "\\n")
+        sys.stdout.flush()
+
+with open(sys.argv[1], "rb") as file:
+    mglab.run(**pickle.load(file), on_event=report)
+"""
+
+
+def launch(folder, **arguments):
+    """`mglab.run` in a script of its own, with no `__main__` guard. It prints each trial that it reports."""
+    (folder / "script.py").write_text(_SCRIPT, encoding="utf-8")
+    (folder / "arguments.pickle").write_bytes(pickle.dumps(arguments))
+    command = [sys.executable, folder / "script.py", folder / "arguments.pickle"]
+    with (folder / "errors.txt").open("a", encoding="utf-8") as errors:
+        return psutil.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
+
+
+def workers_of(process):
+    """The processes that compute or acquire for a campaign."""
+    found = []
+    with suppress(psutil.Error):
+        for child in process.children(recursive=True):
+            with suppress(psutil.Error):
+                found += (
+                    [child]
+                    if any(w in " ".join(child.cmdline()) for w in ("acquirer", "LokyProcess"))
+                    else []
+                )
+    return found
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def kill_repeatedly(folder, kills, seed=0, **arguments):
+    """SIGKILL a campaign's supervisor, worker or both at random moments, each time starting it again.
+
+    Checks that no reported trial is lost, doubled or half written. Returns the results, and how many
+    kills found it running.
+    """
+    rng, reported, landed, out = random.Random(seed), {}, 0, folder / "killed"
+
+    def note(lines):
+        for trial, scores in (json.loads(line) for line in lines if line.endswith("\n")):
+            assert trial not in reported, f"trial {trial} was run twice"
+            reported[trial] = scores
+
+    for _ in range(kills):
+        process = launch(folder, out=out, **arguments)
+        if rng.random() < 0.75:  # The rest die while starting up.
+            note([process.stdout.readline()])
+            time.sleep(rng.uniform(0, 0.3))
+        else:
+            time.sleep(rng.uniform(0, 2))
+        landed += process.poll() is None
+        for victim in rng.choice([[process], workers_of(process), [process, *workers_of(process)]]):
+            with suppress(psutil.Error):
+                victim.kill()
+        time.sleep(rng.uniform(0, 0.2))  # A supervisor that survives has a moment to react.
+        with suppress(psutil.Error):
+            process.kill()
+        note(process.communicate()[0].splitlines(keepends=True))
+    process = launch(folder, out=out, **arguments)
+    note(process.communicate()[0].splitlines(keepends=True))
+    assert process.returncode == 0, (folder / "errors.txt").read_text(encoding="utf-8")
+
+    results = mglab.load(out)
+    rows = {row["trial"]: row for row in results}
+    assert all(row["status"] == "done" for row in rows.values())
+    assert all(rows[trial]["nrmse"] == scores["nrmse"] for trial, scores in reported.items())
+    assert not list(out.glob("*/*.partial"))
+    for path in out.glob("trials/*.h5"):
+        with h5py.File(path) as file:
+            record = json.loads(file.attrs["record"])
+            assert file["states"][()].size
+            assert record["trial"] not in rows or record["scores"]["nrmse"] == rows[record["trial"]]["nrmse"]
+    return results, landed
+
+
+def soak(folder, trials, fault_rate=0.1, on_event=None):
+    """The same campaign on an emulated bench with faults and without. Returns both results."""
+    campaigns = []
+    for name, rate in (("clean", 0), ("faulty", fault_rate)):
+        bench = folder / f"{name}.toml"
+        bench.write_text(f"{SMALL_BOARD}[emulator]\nfault_rate = {rate}\nseed = 3\n", encoding="utf-8")
+        experiment = SMALL_TRIAL | {"repeats": trials, "campaign": {"backoff": 0.001}}
+        campaigns.append(
+            mglab.run(experiment, bench=bench, out=folder / name, on_event=on_event if rate else None)
+        )
+    return campaigns

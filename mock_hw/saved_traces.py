@@ -7,6 +7,7 @@ import numpy as np
 
 from ..drivers.bench import Bench, Capture
 from ..drivers.files.reading import read_recording
+from ..drivers.files.timebase import curved
 from ..drivers.signals import Drive, Floats
 
 Lines = Iterator[str]
@@ -98,7 +99,7 @@ def _ltspice(times: Floats, traces: Floats) -> Lines:
     between = np.flatnonzero(np.abs(np.diff(traces[0])) > np.abs(np.diff(traces[0])).mean())
     uneven = np.sort(np.concatenate([times, times[between] + 0.3 * _step(times)]))
     yield "time" + _names("\tV(n{:03})", traces)
-    yield from _rows("%.15e" + "\t%e" * len(traces), uneven, *(np.interp(uneven, times, t) for t in traces))
+    yield from _rows("%.15e" + "\t%e" * len(traces), uneven, *(curved(uneven, times, t) for t in traces))
 
 
 def _labview(times: Floats, traces: Floats) -> Lines:
@@ -151,7 +152,7 @@ def recorded_by_hand(
     assert bench.line
     before = int(lead / hold) + 1
     drive = Drive(np.pad(levels, (before, 0), "edge"), hold, levels[0])
-    fine = bench.play(drive, Capture(taps, 2 * bench.line.delay, samples_per_level=int(2 * per_sample) + 2))
+    fine = bench.play(drive, Capture(taps, 2 * bench.line.delay, samples_per_level=int(4 * per_sample)))
     ticks = np.arange(int((drive.duration + bench.line.delay * 1.5) / hold * per_sample)) * (
         hold / per_sample
     )

@@ -101,7 +101,7 @@ def drive(
     console.print(
         "Play it once, without interpolation, with these voltages at the circuit's input.\n"
         f"Record from before it starts until {si(exported.run_on, 's')} after it ends, "
-        f"at {si(8 / exported.hold, 'Sa/s')} or more. Then:"
+        f"at {si(16 / exported.hold, 'Sa/s')} if you can. Then:"
         f"\n  mglab analyse RECORDING --drive {exported.sheet} {'--taps TAPS ' * calibration}--out FOLDER"
     )
 

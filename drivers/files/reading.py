@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..signals import Channel, Recording
 from .columns import Column, Table, plain
 from .table import read_table
-from .timebase import TimeBase, time_base
+from .timebase import TimeBase, curved, time_base
 from .units import in_si, is_spice_probe
 
 _INTERVAL_KEYS = (
@@ -52,7 +52,8 @@ def read_recording(
     """The channels in a file, in SI units and on an even time base.
 
     `interval` (seconds) is for a file with no even time base of its own: the step between its rows if it has
-    no times, or the step to resample at if they are uneven (default: their mean step, up to `coarsest`).
+    no times, or the step to resample at if they are uneven (default: their mean step). Rows are joined by
+    straight lines. For a smooth signal, give `coarsest` to bound that default and to join them by curves.
 
     Over-range values become infinite and missing ones NaN. Both are listed in `info["warnings"]`, as is a
     file with fewer rows than it states, and unless `warn` is false each raises a `RecordingWarning`.
@@ -83,7 +84,8 @@ def read_recording(
         channel = _channel(table, column, number, len(signals), slice(first, last), base.start)
         found += _faults(channel)
         if base.grid is not None:
-            channel = replace(channel, codes=np.interp(base.grid, times, channel.codes))
+            between = np.interp if coarsest == np.inf else curved
+            channel = replace(channel, codes=between(base.grid, times, channel.codes))
         channels.append(channel)
     for text in found if warn else ():
         warnings.warn(f"{path}: {text}", RecordingWarning, stacklevel=2)

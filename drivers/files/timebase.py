@@ -86,3 +86,28 @@ def _refuse_gaps(times: Floats, steps: Floats, source: str) -> None:
             f"{si(times[gaps[0]], 's')}), where the step is {si(usual, 's')}{more}. Record it again, or keep "
             "only the rows on one side."
         )
+
+
+def curved(grid: Floats, times: Floats, values: Floats) -> Floats:
+    """`values` at `grid`, on cubics through the smoothest four neighbouring rows, so that corners don't ring."""
+    if len(times) < 4 or not np.isfinite(values).all():
+        return np.interp(grid, times, values)
+    if not (distinct := np.append(True, np.diff(times) > 0)).all():
+        return curved(grid, times[distinct], values[distinct])
+    differences = [np.asarray(values, dtype=np.float64)]
+    for order in (1, 2, 3):
+        differences.append(np.diff(differences[-1]) / (times[order:] - times[:-order]))
+    result = np.empty(len(grid))
+    for first in range(0, len(grid), _CHUNK):
+        at = grid[first : first + _CHUNK]
+        left = np.clip(np.searchsorted(times, at) - 1, 0, len(times) - 2)
+        total = differences[0][left] + differences[1][left] * (at - times[left])
+        product = (at - times[left]) * (at - times[left + 1])
+        for order in (2, 3):  # Newton's form: take in one more row, on the side that bends less.
+            before, after = (differences[order].take(side, mode="clip") for side in (left - 1, left))
+            back = (left > 0) & ((np.abs(before) < np.abs(after)) | (left + order >= len(times)))
+            total += np.where(back, before, after) * product
+            product *= at - times[np.where(back, left - 1, left + order)]
+            left = left - back
+        result[first : first + _CHUNK] = total
+    return result

@@ -1,6 +1,7 @@
 """Scores recordings of exported drives, and stores them as a campaign."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,19 @@ from ..campaign.plan import Plan, file_digest
 from ..campaign.results import Results
 from ..campaign.writer import Source, Writer
 from ..experiment import Experiment
-from ..trial import prepare
+from ..trial import acquire, prepare
 from .changes import with_settings
 from .drive_sheet import DriveSheet, Play, recorded_trials
 from .playback import Playback
-from .traces import Trace, find_traces, is_other_drive, open_recording, refuse_spoilt
+from .traces import (
+    Trace,
+    chosen_channels,
+    find_traces,
+    open_recording,
+    refuse_spoilt,
+    suitable_window,
+    unaligned,
+)
 
 CHANGEABLE = (
     "readout.",
@@ -101,7 +110,7 @@ def _match(
     for digest, make in plays.items():
         marked = make().marked
         try:
-            traces = find_traces(recording, marked, channels)
+            traces = find_traces(recording, marked, chosen_channels(recording, channels))
         except ShotError as error:
             failures.append(error)
             continue
@@ -109,20 +118,13 @@ def _match(
             passed, kept = traces[-lines - 1], traces[-lines]
             if kept.timing.origin - passed.timing.origin < marked.hold / 2:
                 raise InputError(
-                    f"The drive reaches {_named([passed, kept])} at the same time, so one may be the circuit's "
-                    "input. Name the channels to read."
+                    f"The drive reaches {_named([passed, kept])} at the same time, so one may be the "
+                    "circuit's input. Name the channels to read."
                 )
         for trace in traces[-lines:]:
             refuse_spoilt(recording, trace, marked)
         return digest, traces[-lines:]
     raise unaligned(recording, failures)
-
-
-def unaligned(recording: Recording, failures: Sequence[ShotError]) -> InputError:
-    """The most telling reason why a file couldn't be aligned, with what else is wrong with it."""
-    cause = min(failures, key=is_other_drive, default="The experiment plays no drive.")
-    cut = "It is truncated. " if "before the closing marker" in str(cause) else ""
-    return InputError(" ".join([f"{recording.info['source']}: {cut}{cause}", *recording.info["warnings"]]))
 
 
 def _named(traces: Sequence[Trace]) -> str:
@@ -157,8 +159,13 @@ def _scored(
     recordings = [trace.in_drive_time(opened(trace.path), tap) for tap, trace in enumerate(traces, 1)]
     bench = Playback(range(1, 1 + (len(traces) or job.settings.readout.lines or 1)), recordings)
     trial = prepare(job.settings, job.seeds, bench, bench.aligned_line(*sheet.timing_for(job.settings)))
+    windows = [suitable_window(recording, trial.drive) for recording in recordings]
+    if trial.schedule.window is None and windows and None not in windows:
+        trial = replace(
+            trial, schedule=replace(trial.schedule, window=max(filter(None, windows), default=0.0))
+        )
     try:
-        acquired, _ = jobs.acquire_job(job, trial, bench, None)
+        acquired = acquire(trial, bench)
     except MglabError as error:
         raise InputError(f"{_named(traces)}: {error}") from None
     keep = writer.plan.experiment.campaign.store_states is not False

@@ -11,9 +11,11 @@ from ...drivers.files.columns import Column, Table
 from ...drivers.files.reading import read_recording
 from ...drivers.schema import si
 from ...drivers.shots.markers import Marked, Timing, locate, retimed
-from ...drivers.signals import Channel, Recording
+from ...drivers.signals import Channel, Drive, Recording
 
 RESAMPLED_PER_LEVEL = 16
+WINDOWS = ((1e-4, 0.0), (3e-3, 0.25))
+"""The fraction of a level to average, while the noise is below that share of the trace's spread."""
 _MOST_COUNTED = 2_000_000
 
 
@@ -46,28 +48,35 @@ def chosen_channels(recording: Recording, names: Sequence[str | int]) -> list[in
     return Table(recording.info["source"], columns).find_all(names)
 
 
-def find_traces(recording: Recording, marked: Marked, names: Sequence[str | int]) -> list[Trace]:
-    """The named channels, or else all that show the markers, in the order that the drive reaches them.
+def find_traces(recording: Recording, marked: Marked, positions: Sequence[int]) -> list[Trace]:
+    """The channels at `positions`, or else all that show the markers, in the order that the drive reaches them.
 
     Raises `ShotError` if the markers aren't there.
     """
     traces, failures = [], []
-    for position in chosen_channels(recording, names) or range(len(recording.channels)):
+    for position in positions or range(len(recording.channels)):
         channel = recording.channels[position]
         try:
             timing = locate(_finite(channel), recording.interval, marked)
         except ShotError as error:
-            if names:
+            if positions:
                 raise
             failures.append(error)
         else:
             traces.append(Trace(Path(recording.info["source"]), position, channel.name, timing))
     if not traces:
-        raise min(failures, key=is_other_drive)
-    return traces if names else sorted(traces, key=lambda trace: trace.timing.origin)
+        raise min(failures, key=_is_other_drive)
+    return traces if positions else sorted(traces, key=lambda trace: trace.timing.origin)
 
 
-def is_other_drive(error: ShotError) -> bool:
+def unaligned(recording: Recording, failures: Sequence[ShotError]) -> InputError:
+    """The most telling reason why a file couldn't be aligned, with what else is wrong with it."""
+    cause = min(failures, key=_is_other_drive, default="The experiment plays no drive.")
+    cut = "It is truncated. " if "before the closing marker" in str(cause) else ""
+    return InputError(" ".join([f"{recording.info['source']}: {cut}{cause}", *recording.info["warnings"]]))
+
+
+def _is_other_drive(error: ShotError) -> bool:
     """Whether nothing of the markers was seen, as opposed to a part."""
     return "another drive" in str(error)
 
@@ -107,3 +116,18 @@ def _flat_top(codes: np.ndarray) -> float:
     counts = np.unique(sample, return_counts=True)[1]
     ends = (counts, counts[::-1]) if len(counts) > 8 else ()
     return sum(end[0] for end in ends if end[0] > max(5 * end[1:4].max(), 1e-3 * len(sample))) / len(sample)
+
+
+def suitable_window(aligned: Recording, drive: Drive) -> float | None:
+    """The fraction of a level to average: no more than the trace's noise calls for. None is the usual one.
+
+    A node is the value at a level's end, and averaging moves the scores away from the model's. The noise is
+    taken from fourth differences within levels, which also grow when the samples are too few for the curve.
+    """
+    if drive.hold < 5.5 * aligned.interval:
+        return None
+    channel = aligned.channels[0]
+    ends = (np.linspace(1, len(drive.levels), 2000).round() * drive.hold - channel.start) / aligned.interval
+    samples = channel.codes.take((ends - 0.1).astype(np.int64)[:, None] - np.arange(5), mode="clip")
+    noise = np.diff(samples.astype(np.float64), 4).std() / np.sqrt(70)
+    return next((window for limit, window in WINDOWS if noise < limit * samples.std()), None)

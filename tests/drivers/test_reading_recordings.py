@@ -181,3 +181,16 @@ def test_a_file_that_is_no_recording_is_refused(tmp_path, cli, name, content):
     result = cli("inspect", tmp_path / name)
     assert result.status == 2
     assert name in result.err
+
+
+def test_curves_follow_a_smooth_signal_up_to_its_corners(tmp_path):
+    def signal(times):
+        return np.abs(np.sin(np.pi * times))
+
+    times = np.unique(
+        np.append(np.linspace(0, 4, 41) + np.resize([0, 0.03, -0.02, 0.01, 0.03], 41), range(5))
+    )
+    recording = mglab.read_recording(plain_file(tmp_path, times, signal(times), "time,V(out)"), coarsest=0.01)
+    channel = recording.channels[0]
+    assert recording.samples == 401
+    np.testing.assert_allclose(channel.volts(), signal(recording.times(channel)), atol=1e-3)

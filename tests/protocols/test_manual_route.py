@@ -20,6 +20,7 @@ drive = [-0.1, 1.5]
 EXPERIMENT = """
 bench = "board.toml"
 [task]
+kind = "santa_fe"
 washout = 40
 train = 500
 test = 260
@@ -31,6 +32,9 @@ bias = 1.0
 mask = "uniform"
 [readout]
 lines = 1
+ridge = 1e-4
+[acquisition]
+window = 0.25
 """
 
 
@@ -40,8 +44,8 @@ class Lab:
     def __init__(self, folder):
         self.folder = folder
         (folder / "board.toml").write_text(BOARD)
-        (folder / "narma.toml").write_text(EXPERIMENT)
-        self.experiment = mglab.Experiment.read(folder / "narma.toml")
+        (folder / "laser.toml").write_text(EXPERIMENT)
+        self.experiment = mglab.Experiment.read(folder / "laser.toml")
         self.direct = mglab.run(self.experiment, out=folder / "direct", workers=1)
         self.drive = mglab.export_drive(self.experiment, folder / "drive.csv").waveforms[0].path
         self.times, self.traces = self.record(self.drive, (0, 7, 8))
@@ -72,7 +76,7 @@ def test_a_recording_scores_as_the_direct_run_does(lab, tmp_path, name):
 
 
 def test_the_commands_go_round_through_a_wav_file(lab, tmp_path, cli):
-    exported = cli("drive", lab.folder / "narma.toml", "--out", tmp_path / "d.wav")
+    exported = cli("drive", lab.folder / "laser.toml", "--out", tmp_path / "d.wav")
     full_scale = float(exported.out.split("±")[1].split()[0])
     with wave.open(str(tmp_path / "d.wav")) as file:
         assert file.getframerate() == 5000
@@ -103,7 +107,7 @@ def test_the_exported_levels_are_the_trials_own_between_idle_ends(lab, tmp_path)
     [
         ({"input.bias": 1.45}, {}, "limits.drive"),
         ({}, {"rate": 48e3}, "9.6 samples long"),
-        ({"task.kind": "santa_fe", "input.mask": "hold", "repeats": 2}, {}, "same drive"),
+        ({"input.mask": "hold", "repeats": 2}, {}, "same drive"),
         ({"task.kind": "van_der_pol", "task.closed_loop": [1]}, {}, "live bench"),
     ],
 )
@@ -155,6 +159,20 @@ def test_recordings_find_their_trials_and_can_be_added_later(lab, tmp_path):
     np.testing.assert_allclose(analysed("second", "first")["nrmse"], direct["nrmse"], atol=0.02)
     with pytest.raises(mglab.InputError, match="from another recording"):
         analysed("again")
+
+
+def test_a_level_is_averaged_no_more_than_its_noise_calls_for(lab, tmp_path):
+    experiment = lab.experiment.changed({"acquisition.window": None, "task.train": 100, "task.test": 50})
+    direct = mglab.run(experiment, out=tmp_path / "direct", workers=1).trial(1).states[40:]
+    drive = mglab.export_drive(experiment, tmp_path / "d.csv").waveforms[0].path
+    times, (trace,) = lab.record(drive, per_sample=16.7)
+    np.savez(tmp_path / "clean", t=times, x=trace)
+    np.savez(tmp_path / "noisy", t=times, x=np.random.default_rng(0).normal(trace, 1e-3))
+    clean, noisy = (
+        mglab.analyse(tmp_path / f"{n}.npz", tmp_path / n, drive=drive) for n in ("clean", "noisy")
+    )
+    assert np.std(clean.trial(1).states[40:] - direct) < 1e-3 * direct.std()
+    assert noisy.trial(1).provenance["shot"]["window"] > 0.5
 
 
 def spoilt(trace, value):

@@ -134,6 +134,14 @@ def choices_of(annotation: Any) -> tuple[Any, ...]:
     return tuple(choice for inner in get_args(annotation) for choice in choices_of(inner))
 
 
+def unit_in(declaration: Any) -> str:
+    """The SI unit of a setting's field or type, or "" for a plain number."""
+    if unit := (getattr(declaration, "json_schema_extra", None) or {}).get("unit"):
+        return str(unit)
+    inner = get_args(getattr(declaration, "annotation", declaration))
+    return next(filter(None, map(unit_in, inner)), "")
+
+
 def with_changes(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of nested `data` with dotted keys replaced."""
     result = dict(data)

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from ..drivers.errors import InputError, nearest
-from ..drivers.schema import Count, Number, Seconds, Settings
+from ..drivers.schema import Count, Number, Seconds, Settings, unit_in
 from .settings import TrialSettings
 from .sweep import axes_of, normalised
 from .tuning.settings import SearchSettings
+from .user_code import named
 
 NOT_OF_TRIALS = ("bench", "title", "notes", "sweep", "tune", "search", "campaign")
 """Keys that describe the campaign as a whole. They can't be swept."""
@@ -75,6 +76,8 @@ class Experiment(TrialSettings):
             if "Path" in repr(field_at(key)) and isinstance(value, str | Path):
                 path = _folder(info) / Path(value).expanduser()
                 return str(path.resolve()) if path.suffix else value
+            if callable(value):
+                return named(value)
             return value.item() if getattr(value, "shape", None) == () else value
 
         return normalised(sweep, checked)
@@ -113,12 +116,7 @@ def field_at(key: str) -> Any:
 
 def unit_of(key: str) -> str:
     """The SI unit of a setting, or "" for a plain number."""
-    field = sweepable().get(key)
-    marks = [field] + [
-        mark for kind in get_args(getattr(field, "annotation", None)) for mark in get_args(kind)
-    ]
-    extras = (getattr(mark, "json_schema_extra", None) or {} for mark in marks)
-    return next((extra["unit"] for extra in extras if "unit" in extra), "")
+    return unit_in(sweepable().get(key))
 
 
 ExperimentLike = Annotated[Experiment | Mapping[str, Any] | str | Path, "or the tables or path of its file"]

@@ -1,17 +1,33 @@
 """Controls: states that owe nothing to the circuit, to show how much of the computing it does."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..drivers.signals import Floats
 from .encoding import with_earlier
+from .readouts.ridge import ridge
 from .settings import TrialSettings
+from .tasks.dataset import Dataset, rows
 
-_SPECTRAL_RADIUS = 0.9
-_INPUT_GAIN = 0.1
-"""The network's input weights reach this, per standard deviation of the input."""
-_BIAS = 0.2
+
+class _Network(NamedTuple):
+    rotation: bool
+    """Whether the recurrent weights are a random rotation, which remembers longest, or Gaussian."""
+    spectral_radius: float
+    input_gain: float
+    """The largest input weight, per standard deviation of the input."""
+    bias: float
+
+
+_NETWORKS = (
+    _Network(False, 0.9, 0.01, 0.2),
+    _Network(True, 0.95, 0.02, 0.05),
+    _Network(False, 0.7, 0.2, 0.5),
+)
+"""Balanced, long in memory and strongly nonlinear. No one network is a fair rival on every task."""
 
 
 def delayed_inputs(settings: TrialSettings, inputs: Floats) -> Floats:
@@ -34,16 +50,31 @@ def _echo(states: Floats, weights: Floats) -> None:
             states[k, i] = 1 - 2 / (np.exp(min(2 * total, 700.0)) + 1)
 
 
-def echo_states(settings: TrialSettings, inputs: Floats, training: Floats, seed: int) -> Floats:
+def _run(network: _Network, fed: Floats, units: int, rng: np.random.Generator) -> Floats:
+    weights = rng.standard_normal((units, units))
+    if network.rotation:
+        weights = np.linalg.qr(weights)[0]
+    else:
+        weights /= np.abs(np.linalg.eigvals(weights)).max() if units <= 256 else 1.03 * np.sqrt(units)
+    states = fed @ rng.uniform(-network.input_gain, network.input_gain, (fed.shape[1], units))
+    states += rng.uniform(-network.bias, network.bias, units)
+    _echo(states, np.ascontiguousarray(network.spectral_radius * weights))
+    return states
+
+
+def echo_states(settings: TrialSettings, data: Dataset, seed: int) -> Floats:
     """The states of a tanh echo state network with as many units as the circuit has nodes.
 
-    Its inputs are standardised by the `training` inputs. Its recurrent weights are a scaled random rotation.
+    Of three designs, it is the one that does best on the first fold's validation data.
     """
-    rng, units = np.random.default_rng([seed, 2]), settings.input.nodes
-    spread = training.std(axis=0)
-    fed = with_earlier((inputs - training.mean(axis=0)) / np.where(spread, spread, 1), settings.input.earlier)
-    weights = _SPECTRAL_RADIUS * np.linalg.qr(rng.standard_normal((units, units)))[0]
-    bias = rng.uniform(-_BIAS, _BIAS, units)
-    states = fed @ rng.uniform(-_INPUT_GAIN, _INPUT_GAIN, (fed.shape[1], units)) + bias
-    _echo(states, np.ascontiguousarray(weights))
-    return states
+    rng, training = np.random.default_rng([seed, 2]), data.folds[0].train
+    seen, targets = rows(data.inputs, training), rows(data.targets, training)
+    spread = np.where(np.ptp(seen, axis=0), seen.std(axis=0), 1)
+    fed = with_earlier((data.inputs - seen.mean(axis=0)) / spread, settings.input.earlier)
+    cut = len(targets) - max(1, round(settings.readout.validation * len(targets)))
+
+    def error(states: Floats) -> float:
+        features = rows(with_earlier(states, settings.readout.earlier), training)
+        return float(np.square(ridge(features[:cut], targets[:cut])(features[cut:]) - targets[cut:]).sum())
+
+    return min((_run(network, fed, settings.input.nodes, rng) for network in _NETWORKS), key=error)

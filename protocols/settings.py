@@ -30,6 +30,8 @@ TaskKind = Literal[
     "rank",
     "van_der_pol",
     "file",
+    "orbit",
+    "transfer_curve",
 ]
 MaskKind = Literal["binary", "uniform", "hold", "multi_level", "max_length", "values", "file"]
 Source = Literal["circuit", "linear", "bypass", "esn"]

@@ -19,7 +19,7 @@ from .nodes import line_counts, schedule_nodes
 from .scoring import score
 from .settings import TrialSettings
 from .tasks.catalogue import find_task
-from .tasks.dataset import Dataset, make_dataset, rows
+from .tasks.dataset import Dataset, make_dataset
 from .tasks.task import Outcome
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def control_states(trial: Trial, source: str) -> Floats:
         return delayed_inputs(trial.settings, inputs)
     if source == "bypass":
         return trial.drive.levels.reshape(len(inputs), -1)
-    return echo_states(trial.settings, inputs, rows(inputs, trial.data.folds[0].train), trial.seeds.mask)
+    return echo_states(trial.settings, trial.data, trial.seeds.mask)
 
 
 def acquire(

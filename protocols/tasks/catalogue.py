@@ -23,6 +23,8 @@ _HOMES = {
     "rank": "rank.TASK",
     "van_der_pol": "van_der_pol.TASK",
     "file": "from_file.TASK",
+    "orbit": "dynamics.ORBIT",
+    "transfer_curve": "dynamics.TRANSFER_CURVE",
 }
 
 CURVES = {
@@ -36,6 +38,9 @@ CURVES = {
     "loop_radii": "The radius of each closed loop",
     "loop_reservoir": "Phase planes under the reservoir: (radii, steps, 2) of position and velocity",
     "loop_pid": "Phase planes under the PID, likewise",
+    "orbit_extremes": "Peaks and troughs of the free-running node, or its resting level",
+    "orbit_states": "The free-running states, (inputs, nodes)",
+    "ramp_response": "The last node's state at each input of a slow ramp",
 }
 
 

@@ -11,6 +11,19 @@ from ..drivers.schema import Count, Settings, Volts
 from ..drivers.signals import Channel, Floats
 
 
+def gaussian(random: np.random.Generator, count: int) -> NDArray[np.float32]:
+    """Unit normal noise. On long arrays, Box-Muller in single precision beats numpy's own threefold."""
+    if count < 2048:
+        return random.standard_normal(count, np.float32)
+    half = (count + 1) // 2
+    radius, angle = random.bit_generator.random_raw(half).view(np.uint32).astype(np.float32).reshape(2, half)
+    radius += 1
+    radius *= 2.0**-32
+    radius = np.sqrt(-2 * np.log(radius))
+    angle *= 2 * math.pi * 2.0**-32
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[:count]
+
+
 class ConverterSettings(Settings):
     """The converter that reads a simulated circuit's taps. The default is a perfect one."""
 
@@ -42,8 +55,8 @@ class ConverterSettings(Settings):
         if self.offset:
             volts += self.offset
         if self.noise or np.any(extra_noise):
-            noise = random.standard_normal(volts.shape)
-            noise *= np.hypot(self.noise, extra_noise)
+            noise = gaussian(random, volts.size).reshape(volts.shape)
+            noise *= np.float32(np.hypot(self.noise, extra_noise))
             volts += noise
         if self.bits:
             volts *= 1 / self.step

@@ -14,7 +14,7 @@ from .circuit.line import line_of, loop_route, tap_routes
 from .circuit.scheme import check_size
 from .circuit.settings import CircuitSettings
 from .circuit.solver import LevelReader, Solver, usual_steps
-from .circuit.steps import choose_steps, fewest_steps
+from .circuit.steps import choose_steps, fewest_steps, node_only
 from .converter import ConverterSettings
 from .recorder import SAMPLES_PER_LEVEL, LevelSampler, SimulatedBench, levels_between
 
@@ -22,9 +22,7 @@ from .recorder import SAMPLES_PER_LEVEL, LevelSampler, SimulatedBench, levels_be
 def settled(circuit: CircuitSettings, drive: Drive, steps: int, seed: tuple[int, ...] = (0,)) -> Solver:
     """A solver that started from zero history, and has settled as the drive says."""
     solver = Solver(circuit, seed=seed, steps=steps)
-    count, size = math.ceil(drive.settle / drive.hold - 1e-9), solver.block_size(drive.hold)
-    for first in range(0, count, size):
-        solver.advance(np.full(min(size, count - first), drive.rest), drive.hold)
+    solver.states(np.full(math.ceil(drive.settle / drive.hold - 1e-9), drive.rest), drive.hold)
     return solver
 
 
@@ -32,8 +30,7 @@ def steps_for(circuit: CircuitSettings, drive: Drive) -> int:
     """Solver steps per level for a drive that begins once the circuit has settled."""
     initial = 0.0
     if drive.settle and (drive.rest or circuit.curve):
-        quiet = circuit.model_copy(update={"node_noise": 0.0, "taps": 1, "measured_taps": None})
-        solver = settled(quiet, drive, fewest_steps(circuit, drive.hold))
+        solver = settled(node_only(circuit), drive, fewest_steps(circuit, drive.hold))
         initial = solver.read(0, [solver.time])[0]
     return choose_steps(circuit, drive.levels, drive.hold, initial)
 

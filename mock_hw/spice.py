@@ -50,7 +50,7 @@ class Netlist:
             raise InputError(f"circuit.netlist: can't read {path}: {error.strerror}.") from None
         self.text = _OWN_BUSINESS.sub("", text)
         parts = re.sub(r"^\s*\.subckt\b.*?^\s*\.ends\b", "", self.text, flags=re.I | re.M | re.S).lower()
-        lines = [re.split(r";|\s\$|//", line)[0].split() for line in parts.splitlines()]
+        lines = [re.findall(r"[^\s(),=]+", re.split(r";|\s\$|//", line)[0]) for line in parts.splitlines()]
         elements = [words for words in lines if words and words[0][0] not in "*."]
         nodes = {word for words in elements for word in words[1:]}
         self.taps = tuple(sorted(int(node[3:]) for node in nodes if re.fullmatch(r"tap(0|[1-9]\d*)", node)))

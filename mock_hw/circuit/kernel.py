@@ -20,6 +20,7 @@ _FAST: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"co
 compiled = njit(cache=True, **_FAST)
 inner = njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_FAST)
 
+_BATCH = 256
 _LOG_SERIES = tuple(2 / k for k in range(15, 0, -2))
 _EXP_SERIES = tuple(1 / float(np.prod(np.arange(1, k + 1))) for k in range(10, -1, -1))
 _LN2 = float(np.log(2))
@@ -174,21 +175,29 @@ def integrate(
 
 @compiled
 def add_interpolated(
-    grid: Array, origin: float, per_second: float, times: Array, gain: float, out: Array
+    grid: Array, columns: int, origin: float, per_second: float, times: Array, gain: float, out: Array
 ) -> None:
-    """Add `gain` times the grid's value at each of `times`, from a cubic within each cell."""
-    steps, stride = grid.shape[0] - 1, u(grid.shape[1])
+    """Add `gain` times the grid's value at each of `times`, from a cubic within one of its first `columns`."""
+    steps, stride = float(grid.shape[0] - 1), u(grid.shape[1])
     x = grid.reshape(grid.size)
-    for i in range(u(len(times))):
-        place = max((times[i] - origin) * per_second - 1e-7, 0.0)
-        cell = int(place)
-        s = (place - cell + 1e-7) * steps
-        row = min(max(int(s) - 1, 0), steps - 3)
-        s -= row
-        at = u(row) * stride + u(cell)
-        a, b, c, d = x[at], x[at + stride], x[at + u(2) * stride], x[at + u(3) * stride]
-        cubic = (d - a + 3.0 * (b - c)) * (1 / 6)
-        out[i] += gain * (a + s * (b - a + (s - 1.0) * (0.5 * (a + c) - b + (s - 2.0) * cubic)))
+    indices, fractions = np.empty(_BATCH, np.uint32), np.empty(_BATCH)
+    for first in range(0, len(times), _BATCH):
+        count = u(min(_BATCH, len(times) - first))
+        for i in range(count):
+            place = (times[u(first) + i] - origin) * per_second
+            place = place if place > 0.0 else 0.0
+            cell = np.floor(place if place < columns - 1.0 else columns - 1.0)
+            s = (place - cell) * steps
+            row = np.floor(s) - 1.0 if s > 1.0 else 0.0
+            row = row if row < steps - 3.0 else steps - 3.0
+            indices[i], fractions[i] = np.int32(row * stride + cell), s - row
+        for i in range(count):
+            at, s = u(indices[i]), fractions[i]
+            a, b, c, d = x[at], x[at + stride], x[at + u(2) * stride], x[at + u(3) * stride]
+            cubic = (d - a + 3.0 * (b - c)) * (1 / 6)
+            out[u(first) + i] += gain * (
+                a + s * (b - a + (s - 1.0) * (0.5 * (a + c) - b + (s - 2.0) * cubic))
+            )
 
 
 @compiled

@@ -39,7 +39,7 @@ def loop_route(circuit: CircuitSettings) -> Route:
     return _route(loop_delay(circuit), circuit.feedback, circuit.line_response)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)
 def tap_routes(circuit: CircuitSettings) -> Mapping[int, Route]:
     """From the node to each tap, in order along the line."""
     if circuit.measured_taps:

@@ -5,7 +5,6 @@ No cubic spans a corner: neither a cell's edge, nor the place where an earlier e
 """
 
 import math
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -86,7 +85,8 @@ def _merged(count: int, sums: Integers, rows: Integers, shifts: Integers, weight
     return Terms(np.searchsorted(sums, np.arange(count + 1)), rows, shifts + earliest, weights[kept])
 
 
-def sampling_terms(places: Sequence[float], routes: Sequence[Route], cell: float, steps: int) -> Terms:
+@lru_cache(maxsize=128)
+def sampling_terms(places: tuple[float, ...], routes: tuple[Route, ...], cell: float, steps: int) -> Terms:
     """What comes out of each route at its place, which is counted in cells from a column's start."""
     sums = np.repeat(np.arange(len(routes)), [len(route.delays) for route in routes])
     delays = np.concatenate([route.delays for route in routes])
@@ -137,7 +137,7 @@ def check_size(loop: Route, hold: float, steps: int) -> None:
         raise InputError(f"One delay needs {history:,} solver steps; the most is {MOST_HISTORY:,}. {advice}")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def plan(loop: Route, time_constant: float, hold: float, steps: int) -> Scheme:
     """The scheme with at least `steps` steps per level."""
     check_size(loop, hold, steps)
@@ -146,6 +146,6 @@ def plan(loop: Route, time_constant: float, hold: float, steps: int) -> Scheme:
     corner = loop.delays[int(np.argmax(np.abs(loop.gains)))] / cell % 1
     inside = len(loop.delays) == 1 and _SNAP < corner < 1 - _SNAP
     points, forcing = _forcing([0.0, corner, 1.0] if inside else [0.0, 1.0], steps, cell / time_constant)
-    feedback = sampling_terms(points, [loop] * len(points), cell, steps)
+    feedback = sampling_terms(tuple(points), (loop,) * len(points), cell, steps)
     window = min(-int(feedback.shifts.max()), max(64, 1024 // len(points) // 16 * 16))
     return Scheme(parts, cell, steps, math.exp(-cell / steps / time_constant), window, feedback, forcing)

@@ -61,8 +61,4 @@ def simulate(
     if not len(drive):
         return np.empty(0)
     steps = steps or choose_steps(settings, drive, hold, history)
-    solver = Solver(settings, initial=history, seed=seed, steps=steps)
-    states, size = np.empty(len(drive)), solver.block_size(hold)
-    for first in range(0, len(drive), size):
-        states[first : first + size] = solver.advance(drive[first : first + size], hold)
-    return states
+    return Solver(settings, initial=history, seed=seed, steps=steps).states(drive, hold)

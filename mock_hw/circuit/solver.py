@@ -17,7 +17,7 @@ from .trace import Trace
 
 _NO_NOISE = np.empty(0)
 _BLOCK_VALUES = 120_000
-_LONGEST_REST = 2_000
+_LONGEST_REST = 500
 """Delays after which a resting circuit has forgotten its past, or oscillates at a phase that no one knows."""
 
 
@@ -71,18 +71,20 @@ class Solver:
 
     def trace(self, hold: float) -> Trace:
         """The grid for levels of `hold` seconds, begun now if the last ones had another."""
-        if not self._traces or self._traces[-1].hold != hold:
+        if not self._traces or self._traces[-1].hold != hold or self._traces[-1].cut:
             self._begin(hold, self.steps or usual_steps(self.circuit, hold), self.time, self.time)
         return self._traces[-1]
 
     def _begin(self, hold: float, steps: int, start: float, history_end: float) -> None:
         scheme = plan(self._loop, self.circuit.time_constant, hold, steps)
         cells = math.ceil(self._reach / scheme.cell) + 2
-        places = np.arange(scheme.steps + 1)[:, None] / scheme.steps + np.arange(-cells, 0)
-        history = np.zeros(places.shape)
-        self._add_node(
-            history_end + places.ravel() * scheme.cell, 0.0, 1.0, history.reshape(-1), strict=False
-        )
+        history = np.zeros((scheme.steps + 1, cells))
+        if self._traces or len(self._initial) > 1:
+            places = np.arange(scheme.steps + 1)[:, None] / scheme.steps + np.arange(-cells, 0)
+            times = history_end + places.ravel() * scheme.cell
+            self._add_node(times, 0.0, 1.0, history.reshape(-1), strict=False)
+        else:
+            history += self._initial
         self._traces.append(Trace(hold, scheme, start, history))
 
     def advance(self, levels: ArrayLike, hold: float) -> Floats:
@@ -113,6 +115,13 @@ class Solver:
         trace.cells += len(drive)
         return trace.grid[-1, column + scheme.parts - 1 : trace.column : scheme.parts].copy()
 
+    def states(self, levels: Floats, hold: float) -> Floats:
+        """`advance` through a drive of any length, a block at a time."""
+        states, size = np.empty(len(levels)), self.block_size(hold)
+        for first in range(0, len(levels), size):
+            states[first : first + size] = self.advance(levels[first : first + size], hold)
+        return states
+
     def rest(self, level: float, seconds: float) -> None:
         """Hold one level for any length of time. Once nothing changes any more, the rest of it is skipped.
 
@@ -122,23 +131,19 @@ class Solver:
             return
         end, lasting = self.time + seconds, self._reach + self.circuit.time_constant
         hold = min(self.circuit.time_constant, self._loop.delays[0])
-        steps = usual_steps(self.circuit, hold)
-        if seconds > 16 * lasting + self.memory:
+        steps, readable = usual_steps(self.circuit, hold), end - self.memory - lasting
+        if self.time + 4 * lasting < readable:
+            block = np.full(math.ceil(2 * lasting / hold), level)
             self._begin(hold, steps, self.time, self.time)
-            block = np.full(math.ceil(4 * lasting / hold), level)
-            for _ in range(_LONGEST_REST // 4):
-                if self.time + len(block) * hold >= end - self.memory - lasting:
-                    break
-                if np.ptp(self.advance(block, hold)) < 1e-12 + 20 * self.circuit.node_noise * (_ > 24):
-                    self._begin(hold, steps, end - self.memory - lasting, self.time)
-                    break
-            else:
-                self._begin(hold, steps, end - self.memory - lasting, self.time)
-        count = math.ceil((end - self.time) / hold)
-        if count:
-            hold = max((end - self.time) / count, 1e-3 * hold)
-            self._begin(hold, steps, end - count * hold, self.time)
-            self.advance(np.full(count, level), hold)
+            give_up = self.time + _LONGEST_REST * lasting
+            while self.time + len(block) * hold < readable:
+                if np.ptp(self.advance(block, hold)) < 1e-12 or self.time > give_up:
+                    self._begin(hold, steps, readable, self.time)
+        else:
+            steps *= 3  # The corners of earlier levels fall between this grid's points.
+        self._begin(hold, steps, self.time, self.time)
+        self.advance(np.full(max(1, math.ceil((end - self.time) / hold)), level), hold)
+        self._traces[-1].cut = end
 
     def read(self, tap: int, times: ArrayLike) -> Floats:
         """A tap's voltage at any instants, before its own noise and the converter's."""
@@ -180,8 +185,8 @@ class Solver:
         for trace, start, end in zip(traces, starts, starts[1:], strict=False):
             if latest < start or earliest >= end:
                 continue
-            where = trace.grid, trace.origin + delay, 1 / trace.scheme.cell
-            if start <= earliest and latest < min(end, trace.end):
+            where = trace.grid, trace.column, trace.origin + delay, 1 / trace.scheme.cell
+            if start <= earliest and latest < end and (trace is last or latest < trace.end):
                 kernel.add_interpolated(*where, times, gain, out)
             else:
                 own = (times - delay >= start) & (times - delay < end)
@@ -198,8 +203,8 @@ class LevelReader:
         self._trace = solver.trace(hold)
         self._zero = self._trace.cells
         scheme = self._trace.scheme
-        routes = [solver.route(int(tap)) for tap in taps]
-        places = [scheme.parts + lag / scheme.cell for lag in lags]
+        routes = tuple(solver.route(int(tap)) for tap in taps)
+        places = tuple(scheme.parts + lag / scheme.cell for lag in lags)
         self.terms = sampling_terms(places, routes, scheme.cell, scheme.steps)
         self._offsets = np.array([route.offset for route in routes])
         self._earliest, self._latest = int(self.terms.shifts.min()), int(self.terms.shifts.max())

@@ -18,6 +18,8 @@ class Trace:
         """The cell in the grid's first column."""
         self.cells = 0
         """How many have been solved."""
+        self.cut: float | None = None
+        """When it ends, if that is part of the way through its last cell."""
 
     @property
     def origin(self) -> float:
@@ -26,7 +28,7 @@ class Trace:
 
     @property
     def end(self) -> float:
-        return self.start + self.cells * self.scheme.cell
+        return self.cut or self.start + self.cells * self.scheme.cell
 
     @property
     def column(self) -> int:

@@ -1,0 +1,122 @@
+"""The solver against a plain scalar loop, its accuracy, and how it and the simulated benches grow."""
+
+import shutil
+import sys
+from importlib.resources import files
+
+import numpy as np
+from harness import best, figure, growth, speedup
+from scalar_loop import scalar_loop, steps_within
+
+import mglab
+from mglab.drivers.bench import Capture, Schedule
+from mglab.mock_hw.circuit.curve import transfer
+from mglab.mock_hw.circuit.settings import CircuitSettings
+from mglab.mock_hw.circuit.steps import choose_steps
+from mglab.mock_hw.model_bench import ModelBench
+from mglab.mock_hw.spice_bench import SpiceBench
+
+THETA, USUAL = 0.05, 192_000
+
+
+def drive(count, nodes=64, scale=0.1):
+    random = np.random.default_rng(0)
+    inputs = random.uniform(0, 0.5, (count // nodes + 1, 1))
+    return (scale * inputs * random.choice([-1, 1], nodes)).ravel()[:count]
+
+
+def against_the_loop():
+    levels = drive(USUAL)
+    exact = mglab.simulate(levels, THETA, delay=3.2, steps=64)
+    error = np.abs(mglab.simulate(levels, THETA, delay=3.2) - exact).max() / exact.std()
+    ours = best(lambda: mglab.simulate(levels, THETA, delay=3.2), 30)
+    figure("Solver's worst error, 3,000 × 64", 100 * error, "%", at_most=0.5)
+    for name, bound, exponent, target in (
+        ("of equal error", error, 6.0, 8),
+        ("that just keeps to 0.5%", 0.005, 6.0, 8),
+        ("that just keeps to 0.5%, integer n", 0.005, 6, None),
+    ):
+        arguments = levels, THETA, 0.1, 3.2, 0.8, exponent
+        steps = steps_within(bound, exact, *arguments)
+        theirs = best(lambda: scalar_loop(*arguments, steps))  # noqa: B023
+        speedup(f"Solver against a loop {name} ({steps} steps)", ours, theirs, target)
+
+
+def step_rule(count):
+    """Random circuits and drives, each against four times as many steps."""
+    random, errors = np.random.default_rng(1), []
+    for _ in range(count):
+        theta = float(np.exp(random.uniform(np.log(0.05), np.log(20))))
+        nodes = random.choice([0.3, 0.8, 1, 2.5, 5, 20, 64]) * random.choice([1, random.uniform(0.8, 1.2)])
+        exponent = random.choice([1, 2, 2.5, 3, 4, 6, 7, 9.65, 10, 20])
+        beta = random.choice([0.5, 0.8, 0.95, 1.2, 2])
+        circuit = {"time_constant": 1, "delay": nodes * theta, "beta": beta, "exponent": exponent}
+        masks = random.uniform(0 if exponent % 2 else -1, 1, 6000)
+        scale = random.choice([0.01, 0.1, 0.5, 2, 5])
+        levels = random.choice([0, 0.5, 1]) + scale * random.uniform(0, 0.5, 6000) * masks
+        steps = choose_steps(CircuitSettings(**circuit), levels, theta)
+        exact = mglab.simulate(levels, theta, steps=4 * steps, **circuit)
+        nudged = mglab.simulate(levels + 1e-10, theta, steps=4 * steps, **circuit)
+        judged = max(2, int(5 * nodes)) if np.abs(nudged - exact).max() > 1e-6 else len(levels)
+        error = np.abs(mglab.simulate(levels, theta, **circuit) - exact)[:judged].max()
+        errors.append(100 * error / exact[:judged].std())
+    detail = f"median {np.median(errors):.2g}%"
+    figure(f"Worst error on {count} random circuits", max(errors), "%", at_most=0.5, detail=detail)
+
+
+def solving(theta=THETA, bias=0.0, **circuit):
+    def make(count):
+        levels = drive(count) + bias
+        return lambda: mglab.simulate(levels, theta, **{"delay": 64 * theta} | circuit)
+
+    return make
+
+
+def looping(theta=THETA, bias=0.0, delay=None, exponent=6.0, steps=4):
+    def make(count):
+        levels = drive(count) + bias
+        return lambda: scalar_loop(levels, theta, 0.1, delay or 64 * theta, 0.8, exponent, steps)
+
+    return "the scalar loop", make
+
+
+def sampling(bench, hold, tap, lag):
+    def make(count):
+        shot = mglab.Drive(drive(count), hold), Schedule(np.array([tap]), np.array([lag])), Capture()
+        return lambda: bench.sample(*shot)
+
+    return make
+
+
+def grow():
+    growth("solver, levels", solving(), USUAL, floor=looping())
+    growth("solver, N = 5", solving(delay=0.25), USUAL, floor=looping(delay=0.25))
+    growth("solver, N = 2,000", solving(delay=100), USUAL, floor=looping(delay=100))
+    growth("solver, fractional delay", solving(delay=3.217), USUAL, floor=looping())
+    growth("solver, delay under a level", solving(delay=0.025), USUAL, floor=looping(delay=0.025))
+    growth("solver, n = 7", solving(bias=1, exponent=7), USUAL, floor=looping(bias=1, exponent=7.0))
+    growth("solver, n = 9.65", solving(bias=1, exponent=9.65), USUAL, floor=looping(bias=1, exponent=9.65))
+    growth("solver, θ/T = 0.05", solving(0.005), USUAL, floor=looping(0.005, steps=1))
+    growth("solver, θ/T = 20", solving(2.0), USUAL // 10, floor=looping(2.0, steps=100))
+    growth("solver, node noise", solving(node_noise=1e-4), USUAL, floor=looping())
+    weights = np.hanning(130)
+    twin = {
+        "curve": {
+            "low": -2,
+            "high": 2,
+            "values": transfer(CircuitSettings(), np.linspace(-2, 2, 300)).tolist(),
+        },
+        "line_response": {"start": 2.5, "interval": 0.025, "weights": (weights / weights.sum()).tolist()},
+    }
+    growth("solver, twin with a 130-point response", solving(**twin), USUAL, floor=looping())
+    growth("model bench, levels", sampling(ModelBench("model", CircuitSettings()), THETA, 64, 3.2), USUAL)
+    if shutil.which("ngspice"):
+        netlist = files("mglab.mock_hw") / "data" / "jfet_lc32.cir"
+        bench = SpiceBench("jfet", CircuitSettings(kind="spice", netlist=str(netlist)))
+        growth("spice bench, levels", sampling(bench, 50e-6, 32, 1.62e-3), 500)
+
+
+if __name__ == "__main__":
+    against_the_loop()
+    step_rule(2000 if "--full" in sys.argv else 200)
+    grow()

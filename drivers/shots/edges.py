@@ -130,8 +130,13 @@ def time_edge(
     samples = first + (group - 1) / 2 + group * np.arange(len(volts))
     fit = _Fit(volts - volts.mean(), (channel.start + samples * interval - rough) / hold, symbols)
     guesses = np.log([guess / hold] if (guess := time_constant or guess) else TIME_CONSTANTS)
-    starts = [np.array([shift, guess]) for shift in np.arange(-1.5, 1.6, 0.5) for guess in guesses]
-    parameters, _ = fit.refine(min(starts, key=fit.misfit), 0.02)
+    # The misfit has a dip for each sample that an edge could fall beside, so several starts are followed.
+    shifts = np.arange(-1.5, 1.6, 0.5)
+    starts = [min((np.array([shift, log]) for shift in shifts), key=fit.misfit) for log in guesses]
+    parameters = min((fit.refine(start, 0.02)[0] for start in starts), key=fit.misfit)
+    if fit.spacing > 0.2:
+        nearby = (np.array([parameters[0] + step * fit.spacing, log]) for step in (-1, 1) for log in guesses)
+        parameters = min(parameters, *(fit.refine(start, 0.02)[0] for start in nearby), key=fit.misfit)
     if time_constant and time_constant < interval:
         parameters = np.array([parameters[0] + np.exp(parameters[1]) - time_constant / hold, guesses[0]])
         fit.free = 1

@@ -16,6 +16,7 @@ from ..bench import Limits, Line
 from ..errors import InputError, ShotError
 from ..schema import si
 from ..signals import Channel, Drive, Floats, Recording
+from .continuity import time_jump
 from .edges import Edge, time_edge
 from .matching import SEEN, STEPS, changes, earliest
 
@@ -29,8 +30,6 @@ CLOCK_TOLERANCE = 2e-3
 """The largest mismatch between the two clocks that is searched for."""
 FEWEST_SAMPLES = 2
 """Per level."""
-PROBES = 6
-"""Places within the drive at which the timing is verified."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,16 @@ def locate(
     start = timing.origin - marked.first * hold
     if timing.error > 0.003 * hold:  # An oscillation scrambles the response by more than `error` admits.
         refuse_oscillating(channel, interval, marked, start)
-    _verify(channel, interval, marked, timing)
+    played = marked.levels[marked.first :][: marked.count]
+    reach = abs(timing.clock - 1) * (marked.closing - marked.opening)
+    # A triggered record is one block of memory, but a file may have lost a few samples anywhere.
+    finely = None if window else guess
+    if jump := time_jump(channel, interval, played, timing.origin, marked.hold * timing.clock, reach, finely):
+        raise ShotError(
+            f"Time jumps within the recording: level {jump[0]:,} shows on {named(channel)} {jump[1]:+.2g} levels "
+            "from where the markers put it. Samples are missing, or the generator paused.",
+            "alignment",
+        )
     return timing
 
 
@@ -286,23 +294,3 @@ def swing(edge: Edge, marked: Marked) -> float:
         marked.levels[marked.opening + int(np.argmax(marked.symbols[0] == symbol))] for symbol in (0, 2)
     )
     return float((edge.heights[2] - edge.heights[0]) / (high - low))
-
-
-def _verify(channel: Channel, interval: float, marked: Marked, timing: Timing) -> None:
-    """Find stretches of the drive itself. Lost samples would otherwise pass for a slow clock."""
-    if marked.count < 2 * LENGTH:
-        return
-    hold = marked.hold * timing.clock
-    reach = (abs(timing.clock - 1) * (marked.closing - marked.opening) + 8) * hold
-    for level in np.linspace(0, marked.count - LENGTH, PROBES).astype(int):
-        due = timing.origin + level * hold
-        trace = changes(channel, interval, hold, due - reach, due + reach + LENGTH * hold)
-        scores = trace.scores(marked.levels[marked.first + level :][:LENGTH])
-        late = (trace.time(0) - due) / hold + np.arange(len(scores)) / STEPS
-        if scores.max(initial=0.0) >= max(2 * SEEN, 3 * scores[abs(late) <= 1].max(initial=0.0)):
-            raise ShotError(
-                f"Time jumps within the recording: level {level:,} shows on {named(channel)} "
-                f"{late[np.argmax(scores)]:+.0f} levels from where the markers put it. Samples are missing, "
-                "or the generator paused.",
-                "alignment",
-            )

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..bench import Capture, Limits
 from ..errors import Interrupted
-from ..roles import Acquisition, DigitiserLimits, Port
+from ..roles import Acquisition, DigitiserLimits, Port, Span
 from ..signals import Drive, Recording
 from . import ranging
 from .markers import retimed
@@ -41,6 +41,17 @@ class History:
         self.encores = self.encores + 1 if checksum == self.last_drive else 0
         self.last_drive = checksum
         return self.encores
+
+
+@dataclass(frozen=True)
+class Ranged:
+    """A record on which no input clips."""
+
+    record: Recording
+    ranges: Mapping[Port, Span]
+    extents: Mapping[Port, Extent]
+    replays: int
+    """How many records were thrown away before it."""
 
 
 @dataclass
@@ -89,7 +100,7 @@ class Run:
         plan = replace(plan, samples_per_level=plan.fewest_samples)
         shot = plan.shot(0)
         with self._playing(plan, shot):
-            extents = self._ranged(plan, shot, share=0.15)[1]
+            extents = self._ranged(plan, shot, share=0.15).extents
         self.spans = {port: extent.fitting() for port, extent in extents.items()}
 
     def _playing(self, plan: Plan, shot: Shot) -> AbstractContextManager[float]:
@@ -105,14 +116,14 @@ class Run:
         average: Average | None = None
         with self._playing(plan, shot) as actual_hold:
             for repeat in range(1, capture.shots + 1):
-                record, _, replays = self._ranged(plan, shot, share=0.5 if repeat == 1 else 0.0)
-                granted = self.station.configure(self._wanted(plan)).spans
+                ranged = self._ranged(plan, shot, share=0.5 if repeat == 1 else 0.0)
+                record = ranged.record
                 if shot.marked:
                     record = self._aligned(record, shot, capture)
                     capture = replace(capture, arrival=record.info.get("arrival", capture.arrival))
                 else:
                     record = retimed(record, shot.zero * actual_hold, actual_hold / hold)
-                info |= {**record.info, "replays": info["replays"] + replays}
+                info |= {**record.info, "replays": info["replays"] + ranged.replays}
                 share = between(record, (shot.start - OVERLAP + 1) * hold, (shot.stop + OVERLAP - 1) * hold)
                 if average is None:
                     average = Average(share)
@@ -121,9 +132,8 @@ class Run:
         assert average is not None
         mean = average.result()
         info["samples_per_level"] = hold / mean.interval
-        info["ranges"] = {
-            c.name: list(granted[port]) for c, port in zip(mean.channels, self.inputs, strict=True)
-        }
+        pairs = zip(mean.channels, self.inputs, strict=True)
+        info["ranges"] = {channel.name: list(ranged.ranges[port]) for channel, port in pairs}
         return replace(mean, info=info)
 
     def _aligned(self, record: Recording, shot: Shot, capture: Capture) -> Recording:
@@ -142,11 +152,8 @@ class Run:
         record = retimed(record, start + shot.zero * marked.hold * found.clock, found.clock)
         return replace(record, info={key: value for key, value in info.items() if value is not None})
 
-    def _ranged(self, plan: Plan, shot: Shot, share: float) -> tuple[Recording, dict[Port, Extent], int]:
-        """Play until no input clips, and none would fit in `share` of its range.
-
-        Gives the record, what each input showed, and how many records were thrown away.
-        """
+    def _ranged(self, plan: Plan, shot: Shot, share: float) -> Ranged:
+        """Play until no input clips, and none would fit in `share` of its range."""
         spans, widenings = self.spans, 0
         settled = (shot.marked.opening if shot.marked else shot.zero + shot.start - OVERLAP) * plan.drive.hold
         for attempt in range(RANGE_ATTEMPTS):
@@ -170,7 +177,7 @@ class Run:
             offered = self.station.configure(self._wanted(plan)).spans
             if not clipped and all(np.ptp(offered[port]) > 0.7 * np.ptp(granted[port]) for port in loose):
                 break
-        return record, extents, attempt
+        return Ranged(record, granted, extents, attempt)
 
     def _take(self, plan: Plan) -> Recording:
         record = self.station.take(self._wanted(plan), self.abort)

@@ -1,0 +1,90 @@
+"""Choosing a driver: by name, or from the instrument's answer to `*IDN?`."""
+
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+from typing import Any
+
+from ..errors import InputError, nearest
+from ..roles import Awg, Digitiser
+from ..shots.settings import AwgSettings, Connection, ScopeSettings
+from .dg1000z import Dg1000z
+from .ds1000z import Ds1000z
+from .infiniivision import InfiniiVision
+from .instrument import ScpiInstrument
+from .sdg2000x import Sdg2000x
+from .tek_mso import TekMso
+from .transport import Transport
+from .trueform import Trueform
+
+ENTRY_POINT = "mglab.drivers"
+BUILT_IN: tuple[type[ScpiInstrument], ...] = (Trueform, Sdg2000x, Dg1000z, InfiniiVision, Ds1000z, TekMso)
+
+
+def open_awg(settings: AwgSettings) -> Awg:
+    """Connect to a generator. Its output stays as it is."""
+    return _open("awg", settings)
+
+
+def open_scope(settings: ScopeSettings) -> Digitiser:
+    """Connect to an oscilloscope."""
+    return _open("scope", settings)
+
+
+def drivers(broken: list[str] | None = None) -> Iterator[type[ScpiInstrument]]:
+    """The built-in drivers, then those of other packages. Why any of those won't load is put in `broken`."""
+    yield from BUILT_IN
+    for point in entry_points(group=ENTRY_POINT):
+        try:
+            driver = point.load()
+            if not (issubclass(driver, ScpiInstrument) and driver.name and driver.role and driver.models):
+                raise TypeError("it is not a ScpiInstrument with a name, a role and models")
+        except Exception as error:  # Another package's fault mustn't stop the other drivers.
+            if broken is not None:
+                broken.append(f" The driver {point.value} didn't load: {error}.")
+        else:
+            yield driver
+
+
+def _open(role: str, settings: Connection) -> Any:
+    named = _named(role, settings.driver) if settings.driver else None
+    transport = Transport(settings.address.strip(), timeout=settings.timeout, library=settings.visa or "")
+    try:
+        driver: Any = _for_instrument(role, transport, named)
+        return driver(transport, settings)
+    except BaseException:
+        transport.close()
+        raise
+
+
+def _named(role: str, name: str) -> type[ScpiInstrument]:
+    broken: list[str] = []
+    known = []
+    for driver in drivers(broken):
+        if driver.role == role:
+            if driver.name.lower() == name.strip().lower():
+                return driver
+            known.append(driver.name)
+    raise InputError(f"{role}.driver: {name!r} is not known. {nearest(name, known)}{''.join(broken)}")
+
+
+def _for_instrument(
+    role: str, transport: Transport, named: type[ScpiInstrument] | None
+) -> type[ScpiInstrument]:
+    identity = transport.identity
+    if named and named.drives(identity):
+        return named
+    broken: list[str] = []
+    found = next((driver for driver in drivers(broken) if driver.drives(identity)), None)
+    if found and found.role != role:
+        raise InputError(f"{role}.address leads to {transport}, which belongs under [{found.role}].")
+    if found and named:
+        raise InputError(
+            f"{role}.driver is {named.name!r}, but {transport} needs {found.name!r}. Remove the line or change it."
+        )
+    if chosen := found or named:
+        return chosen
+    names = ", ".join(driver.name for driver in drivers() if driver.role == role)
+    raise InputError(
+        f"No driver knows {identity} at {transport.address}. If it takes the commands of one of {names}, "
+        f"give that as {role}.driver; otherwise it needs a driver of its own.{''.join(broken)}"
+    )

@@ -68,7 +68,7 @@ def _text(value: Any) -> str:
 def _table(path: Path, items: Mapping[str, Any], units: Mapping[str, str] | None = None) -> Table:
     """The longest arrays become columns, and single values settings."""
     settings: dict[str, list[str]] = {}
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for key, value in items.items():
         array = np.squeeze(value) if isinstance(value, np.ndarray) else np.asarray(value, dtype=object)
         if array.dtype.names and array.ndim:

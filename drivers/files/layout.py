@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..errors import InputError
 from .columns import plain
@@ -15,7 +15,8 @@ Row = list[str]
 
 MISSING = ("", "n/a", "N/A", "na", "NA", "#N/A", "null", "NULL", "None", "--")
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
-_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|```)")
+_WORD = re.compile(r"\b(?!nan|inf)[a-z]{3}", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|```|Step Information:)")
 _MEANT_AS_NUMBER = re.compile(
     r"#[A-Z/0]+[!?]|((about|approx\.?|ca\.|[~<>]) ?)?[-+(]?"
     r"(\d{1,3}([., ']\d{3})+|\d+)([.,]\d+)?([eE][-+]?\d+)?([-)]| ?%| [^\W\d]{1,3})?"
@@ -72,6 +73,9 @@ def find_layout(lines: list[str], source: str) -> Layout:
     if not filled:
         raise InputError(f"{source} has no rows of numbers.")
     sample = filled[-min(200, (len(filled) + 1) // 2) :]
+    wordless = list(takewhile(lambda i: not _WORD.search(lines[i]), reversed(sample)))
+    if len(wordless) >= 2:  # In a short file, the last half of the lines may reach into the header.
+        sample = wordless[::-1]
     separator = _separator([lines[i] for i in sample], lines, source)
     rows = [split(line, separator) for line in lines]
     settings = _take_side_settings(rows)
@@ -92,12 +96,18 @@ def find_layout(lines: list[str], source: str) -> Layout:
         )
     if _numbers_the_columns(rows[first : first + 2]):
         first += 1
-    above = [i for i in range(first) if any(rows[i])]
+    above = [i for i in range(first) if any(rows[i]) and not lines[i].startswith("Step Information:")]
     while above and not is_comment(lines[above[-1]]) and _is_spoilt_data(rows[above[-1]], numeric):
         first = above.pop()  # Reading it as data will name the cell.
 
     header = [rows[i] for i in above]
     labels, units = _headings([lines[i] for i in above], header, numeric, separator)
+    twice_as_wide = header and not labels and 2 * len(header[-1]) == len(rows[first]) > 2
+    if twice_as_wide and separator == "," and "." not in lines[first]:
+        raise InputError(
+            f"{source} is ambiguous: {lines[first][:60]!r} seems to use commas both between and within "
+            "numbers. Save it with semicolons or decimal points."
+        )
     for position, (label, unit) in enumerate(zip(labels, units, strict=False)):
         if position not in numeric and is_number(unit):  # Rigol's Start and Increment
             settings[plain(label)] = [unit]
@@ -173,7 +183,8 @@ def _decimal(cells: list[str], source: str) -> str:
 
 def _kinds(sample: list[Row]) -> tuple[list[int], list[int]]:
     """The positions of the columns that hold mostly numbers, and of those that hold mostly words."""
-    numeric, wordy = [], []
+    numeric: list[int] = []
+    wordy: list[int] = []
     for c in range(max(map(len, sample))):
         reaching = [row[c] for row in sample if c < len(row)]
         cells = [cell for cell in reaching if cell not in MISSING]

@@ -67,12 +67,14 @@ def read_recording(
             f"The file is truncated: it has {table.rows:,} of the {stated:,.0f} rows that it states."
         )
 
+    if table.rows < 2:
+        raise InputError(f"{path} has fewer than two samples.")
     clock, signals = _time_and_signals(table)
     first, last = _filled_rows(signals)
     if last - first < 2:
-        raise InputError(f"{path} has fewer than two samples.")
+        raise InputError(f"{path} has values in fewer than two rows.")
     if last - first < table.rows:
-        notes.append(f"Left out: {table.rows - last + first} rows without values at the ends.")
+        notes.append(f"Left out: rows without values at the ends ({table.rows - last + first}).")
     base, times, timed = _timing(table, clock, signals, slice(first, last), interval, coarsest)
     if not timed:
         notes.append("The file has no times, so they count samples.")
@@ -97,7 +99,8 @@ def _time_and_signals(table: Table) -> tuple[Column | None, list[Column]]:
     """The column of times or row numbers, if there is one, and the columns that were measured."""
     signals = [table.columns[i] for i in table.signals()]
     others = [column for column in table.columns if all(column is not signal for signal in signals)]
-    others += [c for c in signals[:-1] + signals[1:] if c.is_time and plain(c.name) not in ("x", "t")][:1]
+    if len(signals) > 1 and not any(column.is_time for column in others):  # Times that fail to rise.
+        others += [column for column in signals if column.is_time and plain(column.name) != "x"][:1]
     if not others and len(signals) > 1 and not signals[0].unit and _is_unnamed_time(table, signals[0]):
         others = [signals[0]]
     signals = [signal for signal in signals if all(signal is not other for other in others)]
@@ -112,9 +115,9 @@ def _is_unnamed_time(table: Table, column: Column) -> bool:
     if not column.name and "recordlength" in table.settings and "source" in table.settings:
         return True
     head = column.values[:1000]
-    rising = np.count_nonzero(head[1:] > head[:-1]) >= 0.9 * (len(head) - 1)
+    rising = bool(np.mean(head[1:] > head[:-1]) >= 0.9)
     if column.name:
-        return rising and np.ptp(np.diff(head)) < 0.01 * np.diff(head).mean()
+        return rising and bool(np.ptp(np.diff(head)) < 0.01 * np.diff(head).mean())
     return rising or (not np.any(head[1:] < head[:-1]) and len(np.unique(head)) > 10)
 
 

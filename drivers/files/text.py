@@ -105,13 +105,14 @@ def _check_ending(file: BinaryIO, size: int, layout: Layout, path: Path) -> None
     if _ended(tail) or not any(last) or is_comment(last[0]) or len(before) < 2:
         return
     position = layout.needed - 1
-    cut = len(last) <= position or re.fullmatch(r"[-+]|[-+]?[\d.,]+[eE][-+]?", last[position])
+    cut = len(last) <= position or bool(re.fullmatch(r"[-+]|[-+]?[\d.,]+[eE][-+]?", last[position]))
+    cut = cut or (not last[position] and all(any(row[position:][:1]) for row in before))
     if not cut and len(last) == layout.needed and len(before) == 40:
         shapes = [re.sub(r"^[-+]?\d*", "", "".join(row[position:][:1])) for row in (*before, last)]
         cut = len(set(map(len, shapes[:-1]))) == 1 and len(shapes[-1]) < len(shapes[0])
     if cut:
         raise InputError(
-            f"{path} is truncated: it stops in the middle of a row, at {_decoded(tail)[-1][-60:]!r}. "
+            f"{path} is truncated: it stops in the middle of a row, at {_decoded(tail)[-1][-30:]!r}. "
             "Save or copy it again, or delete that row."
         )
 
@@ -191,14 +192,14 @@ def _by_line(block: bytes, layout: Layout, words: dict[int, list[str]] | None = 
     other = "." if layout.decimal == "," else ","
     for index, line in enumerate(_decoded(block)):
         cells = split(line, layout.separator)
-        if not any(cells) or (cells[0][:1] in "#%/`" and is_comment(line)):
+        if not any(cells) or (cells[0][:1] in "#%/`S" and is_comment(line)):
             continue
         if cells[0].lower() in ("total", "sum", "mean", "average") and 0 not in layout.numbers:
             raise _BadLine(index, f"a {cells[0]!r} row is not data. Delete it.")
         if len(cells) < layout.needed or any(map(is_number, cells[layout.width :])):
             raise _BadLine(
                 index,
-                f"{line.strip()[:60]!r} has {len(cells)} cells, where other rows have {layout.width}. "
+                f"{line.strip()[:60]!r} has {len(cells)} of the usual {layout.width} cells. "
                 "The row is truncated, or is not data.",
             )
         cells += [""] * (layout.width - len(cells))

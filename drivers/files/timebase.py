@@ -72,7 +72,7 @@ def _only_rounded(steps: Floats, stray: float) -> bool:
     long = steps > 0.99 * longest
     place = longest - steps[~long].max(initial=0)
     repeats = np.count_nonzero(steps == 0) > 3
-    return np.count_nonzero(long) > 3 and stray <= 1.01 * (longest if repeats else place)
+    return bool(np.count_nonzero(long) > 3 and stray <= 1.01 * (longest if repeats else place))
 
 
 def _refuse_gaps(times: Floats, steps: Floats, source: str) -> None:
@@ -89,7 +89,7 @@ def _refuse_gaps(times: Floats, steps: Floats, source: str) -> None:
 
 
 def curved(grid: Floats, times: Floats, values: Floats) -> Floats:
-    """`values` at `grid`, on cubics through the smoothest four neighbouring rows, so that corners don't ring."""
+    """`values` at `grid`, on cubics through the smoothest four rows nearby, so that corners don't ring."""
     if len(times) < 4 or not np.isfinite(values).all():
         return np.interp(grid, times, values)
     if not (distinct := np.append(True, np.diff(times) > 0)).all():

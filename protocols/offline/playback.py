@@ -1,6 +1,7 @@
 """A bench that gives traces recorded earlier, so that they take the same path as live ones."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,10 @@ class Playback(Bench):
         on_piece: Callable[[Recording], None] | None = None,
     ) -> Readings:
         """Each recording has a time base of its own, and gives the levels of the taps that it holds."""
-        values, info = np.empty(len(drive.levels)), {}
+        values = np.empty(len(drive.levels))
+        info: dict[str, Any] = {}
         for recording in self.pieces(drive, capture):
-            held = np.isin(schedule.taps, [channel.tap for channel in recording.channels])
+            held = np.isin(schedule.taps, np.array([channel.tap for channel in recording.channels]))
             if held.any():
                 slots = np.where(held, np.arange(len(held)), held.argmax())
                 own = Schedule(schedule.taps[slots], schedule.lags[slots], schedule.window)

@@ -52,7 +52,8 @@ def analyse_table(
     passed_over = {*fed, *wanted, *labels, *table.find_all(exclude)}
     if not (chosen := [position for position in chosen if position not in passed_over]):
         raise InputError(f"{path} has no columns of states beside the inputs and targets.")
-    task = {"kind": "file" if wanted or label is not None else "memory_capacity", "file": path.resolve()}
+    task: dict[str, Any] = {"file": path.resolve()}
+    task |= {"kind": "file" if wanted or label is not None else "memory_capacity"}
     task |= {"input_columns": _keys(table, fed), "target_columns": _keys(table, wanted)}
     experiment = Experiment.parse({"title": path.name, "task": task, "input": {"nodes": len(chosen)}})
     experiment = with_settings(experiment, changes, CHANGEABLE)
@@ -132,9 +133,8 @@ def _scored(settings: Experiment, states: Floats) -> tuple[Outcome, dict[str, An
             series(inputs, inputs),
             played,
         )
-        at_once = capacities(
-            *(now.curves[name][:, None] for name in ("prediction", "target")), task.significance
-        )
+        guess, truth = now.curves["prediction"], now.curves["target"]
+        at_once = capacities(guess[:, None], truth[:, None], task.significance)
         outcome.curves["r2_by_lag"] = np.append(at_once, outcome.curves["capacity_by_lag"])
     curves = {f"curves/{name}": curve for name, curve in outcome.curves.items()}
     return outcome, {"states": played, "inputs": data.inputs} | curves

@@ -49,7 +49,7 @@ def chosen_channels(recording: Recording, names: Sequence[str | int]) -> list[in
 
 
 def find_traces(recording: Recording, marked: Marked, positions: Sequence[int]) -> list[Trace]:
-    """The channels at `positions`, or else all that show the markers, in the order that the drive reaches them.
+    """The channels at `positions`, or else all that show the markers, in the order that they do.
 
     Raises `ShotError` if the markers aren't there.
     """

@@ -156,8 +156,8 @@ def locate(
     finely = None if window else guess
     if jump := time_jump(channel, interval, played, timing.origin, marked.hold * timing.clock, reach, finely):
         raise ShotError(
-            f"Time jumps within the recording: level {jump[0]:,} shows on {named(channel)} {jump[1]:+.2g} levels "
-            "from where the markers put it. Samples are missing, or the generator paused.",
+            f"Time jumps within the recording: level {jump[0]:,} shows on {named(channel)} {jump[1]:+.2g} "
+            "levels from where the markers put it. Samples are missing, or the generator paused.",
             "alignment",
         )
     return timing

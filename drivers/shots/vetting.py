@@ -114,23 +114,22 @@ def check_taps(record: Recording, marked: Marked, found: Found, line: Line | Non
         if channel.tap is None:
             continue
         seen = partial(markers.sighting, channel, record.interval, marked)
+        opening = seen(anywhere)
+        if opening is None:
+            raise _dead(channel)
         if line is None or first.tap is None or channel.tap not in delays:
-            if seen(anywhere) is None:
-                raise _dead(channel)
             continue
         due = found.origin + (found.arrival + delays[channel.tap] - delays[first.tap]) * found.clock
-        slack = 2 * line.time_constant
-        for closing, level in ((False, marked.opening), (True, marked.closing)):
-            time = due + (level - marked.first) * hold
-            if seen((time - slack, time + slack), closing=closing, least=0.7 * SEEN) is not None:
-                continue
-            if closing or seen(anywhere) is None:
-                raise _dead(channel)
+        slack = 2 * line.time_constant + 2 * hold
+        if abs(opening - due - (marked.opening - marked.first) * hold) > slack:
             raise ShotError(
                 f"The markers reach {named(channel)}, but not {si(delays[channel.tap], 's')} after the node "
                 "as calibrated. Taps have been swapped, or the line has changed. Calibrate again.",
                 "alignment",
             )
+        closing = due + (marked.closing - marked.first) * hold
+        if seen((closing - slack, closing + slack), closing=True, least=0.7 * SEEN) is None:
+            raise _dead(channel)
 
 
 def _anywhere(marked: Marked) -> tuple[float, float]:

@@ -45,7 +45,7 @@ class TapWatch:
         self._oversampled = False
 
     def add(self, trace: NDArray[Any], readings: Floats, levels: Floats, window: Window) -> None:
-        """Take the `readings` of `levels`, with a stretch of the tap's samples from among the last of them."""
+        """Take the `readings` of `levels`, with a stretch of samples from among the last of them."""
         self._readings.append(readings)
         self._levels.append(levels)
         self._count += len(readings)

@@ -27,7 +27,7 @@ def emulate(*, bench: str, json: bool = False, real_time: bool = False) -> None:
     recipe = find_recipe(bench, simulate=True)
     if not recipe.file.awg:
         raise InputError(
-            f"Bench {recipe.name} has no SCPI instruments to serve. Try sim-scope, or a bench file with [awg]."
+            f"Bench {recipe.name} has no SCPI instruments to serve. Try sim-scope or a file with [awg]."
         )
     if real_time:
         recipe = replace(recipe, file=recipe.file.changed({"emulator.real_time": True}))

@@ -152,9 +152,9 @@ class DaqBench(Bench):
     def _set_idle(self) -> None:
         """A live output is worth waiting for: a device that has dropped off its bus soon comes back."""
         deadline = time.monotonic() + (self.settings.timeout if self.live else 0)
-        duplex, self._duplex = self._duplex, None
-        if duplex:
-            duplex.close()
+        if self._duplex:
+            self._duplex.close()
+        self._duplex = None
         while True:
             try:
                 set_output(self.settings, self._calls, self.limits.idle)

@@ -43,7 +43,7 @@ class Duplex:
                     f"The DAQ made levels of {clocks.hold:.9g} s last {self.output.hold:.9g} s. "
                     "Set input.theta to that."
                 )
-            self._tasks = stack.pop_all()
+            stack.pop_all()
         self.interval = self.input.interval * hold / self.output.hold
         self.skews = self.input.skews * hold / self.output.hold
         self.info = {
@@ -64,7 +64,8 @@ class Duplex:
         return self.input.channels(volts, start + self.skews, self.taps)
 
     def close(self) -> None:
-        self._tasks.close()
+        self.output.close()
+        self.input.close()
 
 
 class Shot:

@@ -47,14 +47,14 @@ class DaqStream:
         self._block = -self._settling
         """The next to be read. Block 0 is the first one that the caller gives."""
         self._watches = [TapWatch(tap) for tap in duplex.taps]
-        self._unwatched: list[tuple[Floats, Floats, Floats]] = []
+        self._unwatched: list[tuple[np.ndarray, Floats, Floats]] = []
 
     def settle(self) -> None:
         """Start, and rest until the caller's first block is due."""
         self._duplex.start(np.tile(self._rest, self.lead))
         while self._block < -self.lead:
             self._duplex.output.write(self._rest)
-            self._fetch(*self._next_ends())
+            self._fetch(self._next_ends()[1])
 
     def exchange(self, levels: Floats) -> Floats:
         levels = np.array(levels, dtype=np.float64)
@@ -63,7 +63,7 @@ class DaqStream:
         self._limits.check(levels)
         self._duplex.output.write(levels)
         rows, ends = self._next_ends()
-        firsts = self._fetch(rows, ends)
+        firsts = self._fetch(ends)
         samples = self._volts[rows[:, None], firsts[:, None] + np.arange(self._window.size)]
         if np.abs(samples).max() >= self._duplex.input.rail:
             for row, channel in enumerate(self._duplex.channels(self._volts, 0.0)):
@@ -91,8 +91,8 @@ class DaqStream:
         ends = (numbers + 1 + self._settling * self._size) * self._hold + self._schedule.lags[slots]
         return rows, (ends - self._duplex.skews[rows]) / self._duplex.interval
 
-    def _fetch(self, rows: np.ndarray, ends: Floats) -> np.ndarray:
-        """Read on until these levels are in `_volts`, and return the column where each one's samples start."""
+    def _fetch(self, ends: Floats) -> np.ndarray:
+        """Read on until these levels are in `_volts`, and return the column of each one's first sample."""
         source, firsts = self._duplex.input, self._window.first(ends)
         span = np.ptp(self._schedule.lags) + (self._size + 2) * self._hold
         blocks = [self._volts[:, -math.ceil(span / self._duplex.interval) - 2 :]]

@@ -60,10 +60,10 @@ class _Task:
 
     def close(self) -> None:
         """Stop and clear the task. It never raises, since a device that has gone holds no task."""
-        task, self._task = self._task, None
-        if task is not None:
+        if self._task is not None:
             with suppress(InstrumentError), self._calls.to("clear a task", logged=False):
-                task.close()
+                self._task.close()
+        self._task = None
 
 
 class Output(_Task):

@@ -19,6 +19,7 @@ from .timeline import Staircase, Timeline, steady
 
 _DRIFT_SHOTS = 25
 _SURGE_VOLTS = 1000.0
+_FEW_SAMPLES = 1000
 _STRIDE = 20_000
 """Time constants that are solved at a time."""
 
@@ -52,6 +53,9 @@ class Board:
         self._drifted = self._drift_goal = 0
         self._unplugged: int | None = None
         self._surging = False
+        if self.real_time:  # Load the compiled code now, so that no shot has to wait for it.
+            self.converter.convert(self.record([min(tap_routes(self._circuit))], 0.0, 1.0, 1), self.random)
+            self._restart()
 
     @property
     def now(self) -> float:
@@ -113,7 +117,7 @@ class Board:
             self._drifted += drifting
             if self._seed:
                 self.random.bit_generator.state = np.random.default_rng(self._seed).bit_generator.state
-            if self._seed or drifting:
+            if self._seed or drifting or self._solver is None:
                 self._restart()
             self._seed = 0
 
@@ -140,17 +144,26 @@ class Board:
     def _fill(self, volts: Floats, taps: Sequence[int | None], firsts: Floats, interval: float) -> None:
         steps = np.arange(volts.shape[1]) * interval
         solver = self._solved(firsts.min(), firsts.max() + steps[-1])
-        swapped = self.settings.swapped_taps or ()
-        for row, tap, first in zip(volts, taps, firsts, strict=True):
+        swapped, dead = self.settings.swapped_taps or (), (self._unplugged, *self.settings.dead_taps)
+        sources = {}
+        for row, tap in enumerate(taps):
             if tap is None:
-                row[:] = self._timeline.at(first + steps)
-            elif tap != self._unplugged and tap not in self.settings.dead_taps:
-                source = sum(swapped) - tap if tap in swapped else tap
-                row[:] = solver.read(source, (first - self._origin) + steps)
-                if noise := solver.route(source).noise:
-                    row += noise * self.random.standard_normal(len(row))
-                if self._surging:
-                    row[(first + steps) % (137.1 * interval) < 34 * interval] = _SURGE_VOLTS
+                volts[row] = self._timeline.at(firsts[row] + steps)
+            elif tap not in dead:
+                sources[row] = sum(swapped) - tap if tap in swapped else tap
+        rows = list(sources)
+        if self._circuit.measured_taps or len(steps) > _FEW_SAMPLES:
+            for row, tap in sources.items():
+                volts[row] = solver.read(tap, (firsts[row] - self._origin) + steps)
+                if noise := solver.route(tap).noise:
+                    volts[row] += noise * self.random.standard_normal(len(steps))
+        elif rows:  # Each is the node, delayed and scaled. One read for all keeps a closed loop quick.
+            delays, gains = np.transpose([(r.delay, r.gains[0]) for r in map(solver.route, sources.values())])
+            volts[rows] = (
+                solver.read(0, (firsts[rows] - self._origin - delays)[:, None] + steps) * gains[:, None]
+            )
+        if self._surging:
+            volts[np.ix_(rows, (firsts[0] + steps) % (137.1 * interval) < 34 * interval)] = _SURGE_VOLTS
 
     def _solved(self, first: float, last: float) -> Solver:
         """The solver, able to give the taps from `first` to `last`."""

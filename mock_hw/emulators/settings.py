@@ -35,7 +35,7 @@ class EmulatorSettings(Settings):
     """The fraction of shots that suffer a fault."""
     faults: tuple[Fault, ...] = Field(FAULTS, min_length=1)
     """The faults that `fault_rate` draws from."""
-    schedule: dict[Annotated[Count, Field(ge=1)], Fault] = {}
+    schedule: dict[Annotated[Count, Field(ge=1)], Fault] = Field(default_factory=dict)
     """Faults for given shots, counted from 1: `{ 3 = "timeout" }`."""
     seed: Count = Field(0, ge=0)
     """Seeds the draw of faults."""

@@ -17,6 +17,8 @@ class Staircase:
     start: float
     hold: float
     levels: Floats
+    timed: bool = True
+    """False for a steady level, whose `hold` means nothing."""
 
     def at(self, times: Floats) -> Floats:
         places = np.floor((times - self.start) / self.hold + 1e-9)
@@ -24,7 +26,7 @@ class Staircase:
 
 
 def steady(start: float, volts: float) -> Staircase:
-    return Staircase(start, 1.0, np.array([volts], dtype=np.float64))
+    return Staircase(start, 1.0, np.array([volts], dtype=np.float64), timed=False)
 
 
 class Timeline:
@@ -71,7 +73,7 @@ class Timeline:
                 whole = min(len(stairs.levels), (end - stairs.start + slack) / stairs.hold)
                 if done < 0:
                     solver.rest(stairs.levels[0], min(stairs.start, until) - now)
-                elif len(stairs.levels) > 1 and now - edge <= slack and done + 1 <= whole:
+                elif stairs.timed and now - edge <= slack and done + 1 <= whole:
                     count = min(math.ceil((until - edge) / stairs.hold), solver.block_size(stairs.hold))
                     solver.advance(stairs.levels[done : min(done + count, int(whole))], stairs.hold)
                 elif done < len(stairs.levels) - 1:

@@ -67,6 +67,8 @@ def instrument_bench(recipe: Recipe) -> Bench:
     file, simulated = recipe.file, recipe.simulated
     awg, scope, daq = file.awg, file.scope, file.daq
     bench: Any
+    if daq and simulated and file.converter.range:
+        daq = daq.model_copy(update={"input_range": file.converter.range})
 
     def library() -> AbstractContextManager[None]:
         return stand_in.installed(bench.rig.daq) if simulated else stand_in.kept_out()

@@ -67,7 +67,7 @@ class Device:
         for task in list(self._tasks.values()):
             if task.running:
                 task.failure = Status(*_GONE)
-        self._unreachable = 1
+                self._unreachable += isinstance(task, Output)  # The first try at parking finds no device.
 
     def CreateTask(self) -> int:
         handle = next(self._handles)
@@ -88,7 +88,7 @@ class Device:
         for name in map(str.lower, channel_names(text, kind.kind)):
             if int(name.rpartition(kind.kind)[2]) >= count:
                 raise Status(-200170, f"Physical channel specified does not exist on this device: {name}")
-            task.channels[name] = peak
+            task.add(name, peak)
         return task
 
     def CreateAOVoltageChan(self, handle: int, text: str, _: str, low: float, high: float, *__: Any) -> None:

@@ -61,6 +61,9 @@ class Task:
         assert self.rate
         return math.floor(TIMEBASE / self.rate + 1e-6) / TIMEBASE
 
+    def add(self, name: str, peak: float) -> None:
+        self.channels[name] = peak
+
     def verify(self) -> None:
         if self.rate is not None and not MIN_RATE <= self.rate <= self.fastest * (1 + 1e-9):
             code = -200081 if self.rate > self.fastest else -200077
@@ -169,7 +172,7 @@ class Output(Task):
 
 
 class Input(Task):
-    """One converter scans the channels in turn."""
+    """Each module has one converter, which scans that module's channels in turn."""
 
     kind = "ai"
 
@@ -180,17 +183,25 @@ class Input(Task):
         self.source: Output | None = None
         """The output that it runs with."""
         self.triggered = threading.Event()
+        self._turns: dict[str, int] = {}
+        self._scanned = 1
         self._silent_until = -math.inf
         self._frozen: Floats | None = None
 
     @property
     def fastest(self) -> float:  # type: ignore[override]
-        return SINGLE_RATE if len(self.channels) == 1 else AGGREGATE_RATE / len(self.channels)
+        return SINGLE_RATE if self._scanned == 1 else AGGREGATE_RATE / self._scanned
+
+    def add(self, name: str, peak: float) -> None:
+        module = name.partition("/")[0]
+        self._turns[name] = sum(other.partition("/")[0] == module for other in self.channels)
+        self._scanned = max(self._turns.values()) + 1
+        super().add(name, peak)
 
     @property
     def spacing(self) -> float:
         """Between conversions: the fastest plus 10 µs to settle or, if that doesn't fit, evenly spread."""
-        even = math.floor(self.interval * TIMEBASE / len(self.channels) + 1e-6) / TIMEBASE
+        even = math.floor(self.interval * TIMEBASE / self._scanned + 1e-6) / TIMEBASE
         return min(1 / AGGREGATE_RATE + 10e-6, even)
 
     def begin(self, when: float) -> None:
@@ -205,9 +216,7 @@ class Input(Task):
     def _ready_at(self, samples: int) -> float:
         """When that many unread scans will have been converted."""
         assert self.start is not None
-        return (
-            self.start + (self.moved + samples - 1) * self.interval + (len(self.channels) - 1) * self.spacing
-        )
+        return self.start + (self.moved + samples - 1) * self.interval + (self._scanned - 1) * self.spacing
 
     def _unread(self) -> int:
         if self.start is None or self.board.now < self._silent_until:
@@ -246,7 +255,7 @@ class Input(Task):
         strikes = self.board.faults.strikes
         if strikes("overflow"):
             self.fail(-200361, "Onboard device memory overflow.")
-        if strikes("timeout"):
+        if self.moved and strikes("timeout"):
             self._silent_until = math.inf
         if strikes("late_reply"):
             self._silent_until = self.board.now + 0.5
@@ -264,7 +273,7 @@ class Input(Task):
         if self.source:
             self.source.catch_up()
         rows = [row for row, name in enumerate(names) if name in self.taps]
-        starts = self.start + first * self.interval + np.array(rows) * self.spacing
+        starts = self.start + first * self.interval + np.array([*self._turns.values()])[rows] * self.spacing
         volts = np.zeros((len(names), samples))
         if len(rows) == len(names):
             volts = board.record([self.taps[name] for name in names], starts, self.interval, samples)

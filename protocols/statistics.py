@@ -168,6 +168,13 @@ def signed_rank(differences: ArrayLike) -> Values:
     return _like(differences, np.where(pairs > 0, np.minimum(p, 1), np.nan))
 
 
+def rank_balance(differences: ArrayLike) -> Values:
+    """The sum of the signed ranks. Its sign is the direction of what `signed_rank` finds."""
+    rows = _rows(differences)
+    ranks, _ = _ranks(np.where(rows == 0, np.nan, np.abs(rows)))
+    return _like(differences, np.nansum(ranks * np.sign(rows), axis=1))
+
+
 def compare(a: ArrayLike, b: ArrayLike, paired: ArrayLike = False) -> Comparison:
     """Compare two samples. With `paired`, values at the same position had the same seeds."""
     first, second = _rows(a), _rows(b)

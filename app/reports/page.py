@@ -11,6 +11,7 @@ from datetime import datetime
 from html import escape
 from importlib.metadata import version
 from itertools import zip_longest
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -46,8 +47,10 @@ def shown(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
+        if value == 0:
+            return "0"
         return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:#.3g}".removesuffix(".")
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:,}" if isinstance(value, Integral) else str(value)
 
 
 def origin(bench: str, simulated: bool) -> str:
@@ -102,8 +105,9 @@ class Page:
         *,
         name: str = "",
         most: int | None = None,
+        data: Columns | None = None,
     ) -> None:
-        """A table of up to `most` rows. With a `name`, all its rows are also saved as CSV."""
+        """A table of up to `most` rows. With a `name`, all its rows or else `data` are also saved as CSV."""
         visible = rows[:most]
         kinds = [
             ' class="number"' if all(_NUMERIC.fullmatch(shown(row[i])) for row in visible) else ""
@@ -116,7 +120,8 @@ class Page:
 
         if len(visible) < len(rows):
             caption = f"{caption} The first {len(visible):,} of {len(rows):,} rows are shown."
-        links = self._keep(name, {"csv": self._csv(header, rows)}) if name else ""
+        columns = data or {title: [row[i] for row in rows] for i, title in enumerate(header)}
+        links = self._keep(name, {"csv": self._csv(columns)}) if name else ""
         body = "".join(line("td", row) for row in visible)
         self._parts.append(
             f'<div class="table"><table><thead>{line("th", header)}</thead><tbody>{body}</tbody></table>'
@@ -140,8 +145,7 @@ class Page:
             yield figure
             figure.text(0.995, 0.25 * below, self.origin, ha="right", size=6.5, color=GREY, in_layout=False)
             files = _rendered(figure, ("svg", "pdf") if self.pdf else ("svg",))
-        columns = (column.tolist() if hasattr(column, "tolist") else column for column in data.values())
-        files["csv"] = self._csv(list(data), zip_longest(*columns))
+        files["csv"] = self._csv(data)
         self._figures += 1
         drawing = files["svg"].decode().partition("<svg ")[2]
         self._parts.append(
@@ -183,13 +187,14 @@ class Page:
         target = value.target.relative_to(self.path.parent).as_posix()
         return f'<a href="{quote(target)}">{escape(value.text)}</a>'
 
-    def _csv(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    def _csv(self, data: Columns) -> bytes:
+        columns = [_cells(column) for column in data.values()]
+        columns.append([cell(self.simulated)] * max(map(len, columns), default=0))
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*map(cell, header), "simulated"])
-        simulated = cell(self.simulated)
-        writer.writerows([*(v if type(v) is float else cell(v) for v in row), simulated] for row in rows)
-        return text.getvalue().encode()
+        writer.writerow([*map(cell, data), "simulated"])
+        writer.writerows(zip_longest(*columns))
+        return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to show θ and µ.
 
     def _keep(self, name: str, files: Mapping[str, bytes]) -> str:
         """Hold files for `save` under a name of their own, and give the links to them."""
@@ -206,10 +211,16 @@ class Page:
         return f'<span class="files">{" ".join(links)}</span>'
 
 
+def _cells(column: Iterable[Any]) -> list[Any]:
+    values = column.tolist() if hasattr(column, "tolist") else column
+    return [None if v != v else v if type(v) in (float, int) else cell(v) for v in values]
+
+
 def _rendered(figure: "Figure", kinds: Sequence[str]) -> dict[str, bytes]:
     files = {}
     for kind in kinds:
         buffer = io.BytesIO()
         figure.savefig(buffer, format=kind, metadata={"Creator": "mglab"})
         files[kind] = buffer.getvalue()
+        figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
     return files

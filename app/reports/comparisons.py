@@ -1,0 +1,208 @@
+"""Tests between conditions that differ in one setting, and between the circuit and its controls."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...drivers.signals import Floats
+from ...protocols import statistics
+from .naming import CONTROLS, capitalised, counted, score_name
+from .page import Page, shown
+from .panels import spans_decades
+from .scores import Axis, Rows, Scores, groups_of
+from .style import COLOURS, plain_log
+from .sweep_plots import BOXES, draw_box
+
+_ALL_PAIRS = 4
+"""A setting with more values than this has each compared with its first."""
+_MOST_ROWS = 12
+_HEADER = ("Trials", "Medians", "A", "Rank-sum p", "Paired p", "Holm's p", "Finding")
+_TALLY = ("Lower", "Not significant", "Higher", "Not tested", "Median A")
+
+
+@dataclass(frozen=True)
+class Tests:
+    """One family of comparisons, of each row of `first` with the same row of `second`."""
+
+    first: Floats
+    second: Floats
+    result: statistics.Comparison
+    adjusted: Floats
+    direction: NDArray[np.int_]
+    """-1 or 1 where the first is significantly lower or higher, else 0."""
+
+    @classmethod
+    def of(cls, first: Floats, second: Floats, paired: Any) -> "Tests":
+        result = statistics.compare(first, second, paired)
+        # Repeats that are copies of one another are one observation, however many they are.
+        varied = [np.fmax.reduce(side, axis=1) > np.fmin.reduce(side, axis=1) for side in (first, second)]
+        adjusted = statistics.holm(np.where(varied[0] | varied[1], result.p, np.nan))
+        lean = np.where(np.isnan(result.p_paired), result.a - 0.5, statistics.rank_balance(first - second))
+        significant = adjusted < statistics.SIGNIFICANCE
+        return cls(first, second, result, adjusted, np.where(significant, np.sign(lean), 0).astype(int))
+
+    def finding(self, i: int) -> str:
+        if np.isnan(self.adjusted[i]):
+            return "not tested: no trials" if np.isnan(self.result.a[i]) else "not tested: no spread"
+        if not self.direction[i]:
+            return "not significant"
+        side = "lower" if self.direction[i] < 0 else "higher"
+        return f"{side}, {statistics.effect_size(self.result.a[i])} effect"
+
+    def cells(self, i: int) -> list[Any]:
+        """What goes under `_HEADER`."""
+        sides, result = (self.first[i], self.second[i]), self.result
+        return [
+            ", ".join(str(statistics.counts(side)) for side in sides),
+            ", ".join(shown(statistics.quantile(side, 0.5)) for side in sides),
+            _two_places(result.a[i]),
+            *map(_p_text, (result.p_rank_sum[i], result.p_paired[i], self.adjusted[i])),
+            self.finding(i),
+        ]
+
+    def columns(self) -> dict[str, Any]:
+        sides = {"first": self.first, "second": self.second}
+        return {
+            **{f"trials_{name}": statistics.counts(side) for name, side in sides.items()},
+            **{f"median_{name}": statistics.quantile(side, 0.5) for name, side in sides.items()},
+            "vargha_delaney_a": self.result.a,
+            "p_rank_sum": self.result.p_rank_sum,
+            "p_paired": self.result.p_paired,
+            "p_holm": self.adjusted,
+            "finding": [self.finding(i) for i in range(len(self.first))],
+        }
+
+    def tally(self, chosen: Any) -> list[Any]:
+        """How many of some comparisons are lower, not significant, higher and untested, and their median A."""
+        direction, tested = self.direction[chosen], ~np.isnan(self.adjusted[chosen])
+        found = [np.sum(tested & (direction == side)) for side in (-1, 0, 1)]
+        return [*found, np.sum(~tested), _two_places(statistics.quantile(self.result.a[chosen], 0.5))]
+
+    def lacks_power(self) -> str:
+        """A sentence, if so few repeats can't reach significance however the scores fall."""
+        ranks = np.arange(1.0, self.first.shape[1] + 1)
+        apart = statistics.compare(2 * ranks + len(ranks), ranks, not np.isnan(self.result.p_paired).all())
+        if self.direction.any() or apart.p * statistics.counts(self.adjusted) < statistics.SIGNIFICANCE:
+            return ""
+        return f" With {len(ranks)} repeats, none of these tests could be significant: add repeats."
+
+
+def _two_places(value: float) -> str | None:
+    return None if np.isnan(value) else f"{value:.2f}"
+
+
+def _p_text(p: float) -> str | None:
+    return None if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _pairs(scores: Scores, axis: Axis) -> tuple[Rows, Rows]:
+    """Conditions that differ only along `axis`: those with the later value, and those with the earlier."""
+    groups = groups_of([other for other in scores.axes if other is not axis], len(scores.labels))
+    row = np.full((groups.max() + 1, len(axis)), -1)
+    row[groups, axis.codes] = range(len(groups))
+    if len(axis) <= _ALL_PAIRS:
+        earlier, later = (list(side) for side in zip(*combinations(range(len(axis)), 2), strict=True))
+    else:
+        earlier, later = [0] * (len(axis) - 1), list(range(1, len(axis)))
+    first, second = row[:, later].T.ravel(), row[:, earlier].T.ravel()
+    both = (first >= 0) & (second >= 0)
+    return first[both], second[both]
+
+
+def add_comparisons(page: Page, scores: Scores) -> None:
+    """A table for each swept setting."""
+    values, name = scores.values[scores.headline], score_name(scores.headline)
+    page.text(
+        f"Each test compares the {name} of two conditions that differ in one setting. A is the chance that a "
+        "trial of the first scores higher than one of the second. The finding rests on the paired test where "
+        "both had the same seeds, else on the rank-sum test, after Holm's correction over the whole table."
+    )
+    for axis in scores.axes:
+        first, second = _pairs(scores, axis)
+        if not len(first):
+            continue
+        apart = np.abs(scores.seeds[first] - scores.seeds[second]) > 0
+        tests = Tests.of(values[first], values[second], ~apart.any(axis=1))
+        others = [other for other in scores.axes if other is not axis]
+        data = {
+            f"{axis.key}_{side}": scores.columns(rows, [axis])[axis.key]
+            for side, rows in (("first", first), ("second", second))
+        }
+        data |= scores.columns(first, others) | tests.columns()
+        caption = f"{name} by {axis.name}: {counted(len(first), 'comparison')}.{tests.lacks_power()}"
+        rows, codes = [], axis.codes[first] + len(axis) * axis.codes[second]
+        if len(first) <= _MOST_ROWS or not others:
+            header = [axis.title, *(other.title for other in others), *_HEADER]
+            for i in _spread_out(len(first)):
+                held = [other.text(other.codes[first[i]]) for other in others]
+                rows.append([_against(axis, codes[i]), *held, *tests.cells(i)])
+            count = len(first)
+        else:
+            header, pairs = [axis.title, *_TALLY], np.unique(codes)
+            rows = [[_against(axis, c), *tests.tally(codes == c)] for c in pairs[_spread_out(len(pairs))]]
+            caption += " Each row counts the findings over all values of the other settings."
+            count = len(pairs)
+        if len(rows) < count:
+            caption += f" Of {count:,} rows, {len(rows)} evenly spaced ones are shown; the CSV file has all."
+        page.table(header, rows, caption, name=f"{scores.kind}-tests-{axis.key}", data=data)
+
+
+def _spread_out(count: int) -> Rows:
+    return np.linspace(0, count - 1, min(count, _MOST_ROWS)).round().astype(np.intp)
+
+
+def _against(axis: Axis, pair: int) -> str:
+    return f"{axis.text(pair % len(axis))} vs {axis.text(pair // len(axis))}"
+
+
+def _controls(scores: Scores) -> tuple[str, dict[str, Floats]]:
+    """The score on which controls can be compared, and theirs by name."""
+    for score in (scores.headline, *(["nrmse"] if scores.is_prediction else [])):
+        keys = {title: f"{key}_{score}" for key, title in CONTROLS.items()}
+        if score == "nrmse":
+            keys[CONTROLS["linear"]] = "baseline_nrmse"
+        if found := {title: scores.values[key] for title, key in keys.items() if key in scores.values}:
+            return score, found
+    return "", {}
+
+
+def has_controls(scores: Scores) -> bool:
+    return bool(_controls(scores)[1]) and bool(scores.of_circuit[scores.best])
+
+
+def add_controls(page: Page, scores: Scores) -> None:
+    """The circuit beside its controls, on the same data."""
+    score, controls = _controls(scores)
+    own, name, best = scores.values[score], score_name(score), scores.best
+    where = f" in the best condition ({scores.describe(best)})" if scores.axes else ""
+    if len(controls) > 1 or not scores.axes:
+        samples = {title: values[best] for title, values in ({"circuit": own} | controls).items()}
+        caption = f"{name} of the circuit and its controls{where}. {BOXES if scores.done[best] > 1 else ''}"
+        width = 1.4 + 1.25 * len(samples)
+        with page.figure(f"{scores.kind}-controls", caption, samples, width=width, height=2.5) as figure:
+            axes = figure.subplots()
+            for place, sample in enumerate(samples.values()):
+                draw_box(axes, sample, place, 0.45, COLOURS[-1 if place else 0])
+            axes.set_xticks(range(len(samples)), map(capitalised, samples))
+            axes.set(ylabel=name, xlim=(-0.6, len(samples) - 0.4))
+            axes.grid(axis="y")
+            if spans_decades([statistics.quantile(sample, 0.5) for sample in samples.values()]):
+                plain_log(axes)
+    if scores.done.max() < 2:
+        page.text(f"With one repeat, the circuit's {name} can't be tested against its controls'.")
+        return
+    rows = np.flatnonzero(scores.of_circuit)
+    theirs = np.vstack([values[rows] for values in controls.values()])
+    tests = Tests.of(np.tile(own[rows], (len(controls), 1)), theirs, True)
+    which = np.repeat(list(controls), len(rows))
+    data = {"control": which} | scores.columns(np.tile(rows, len(controls))) | tests.columns()
+    caption = f"The circuit's {name} against each control's, trial by trial.{tests.lacks_power()}"
+    if len(rows) == 1:
+        header, table = list(_HEADER), [[title, *tests.cells(i)] for i, title in enumerate(controls)]
+    else:
+        header, table = list(_TALLY), [[title, *tests.tally(which == title)] for title in controls]
+        caption += f" Each row counts the findings in {len(rows):,} conditions, after Holm's correction."
+    page.table(["Circuit vs", *header], table, caption, name=f"{scores.kind}-control-tests", data=data)

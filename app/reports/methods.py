@@ -1,0 +1,224 @@
+"""A methods paragraph, from the settings that were stored with the trials."""
+
+from functools import cache, reduce
+from typing import Any
+
+from ...drivers.schema import si
+from ...protocols.campaign.stored_trial import StoredTrial
+from ...protocols.scoring import encodings
+from .history import moment
+from .naming import counted, listed, value_text
+from .scores import Scores
+
+_MOST_LISTED = 7
+_MASKS = {
+    "binary": "random binary (±1)",
+    "uniform": "uniform on [−1, 1]",
+    "hold": "constant (sample and hold)",
+    "multi_level": "random with evenly spaced values",
+    "max_length": "constructed to hold every pattern once",
+    "values": "given value by value",
+    "file": "read from a file",
+}
+_READOUTS = {
+    "ridge": "ridge regression",
+    "pseudo_inverse": "the pseudo-inverse",
+    "rls": "recursive least squares",
+    "adam": "Adam",
+}
+_SOURCES = {
+    "circuit": "the circuit's states",
+    "linear": "delayed inputs (a control)",
+    "bypass": "the masked drive (a control)",
+    "esn": "a software echo state network (a control)",
+}
+_DESIGNS = {
+    "different": "a new input and mask",
+    "same_input": "the same input and a new mask",
+    "same_mask": "a new input and the same mask",
+}
+
+
+class _Used:
+    """The values that each setting took in a task's trials."""
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores = scores
+        self.trial = cache(lambda row: scores.results.trial(scores.typical_trial(row)))
+        self.sample: StoredTrial = self.trial(scores.best)
+        self._swept = set(scores.results.swept)
+
+    def rows(self, key: str) -> list[int]:
+        """One condition for each value of `key`."""
+        if key not in self._swept:
+            return [self.scores.best]
+        return list({repr(own.get(key)): row for row, own in enumerate(self.scores.labels)}.values())
+
+    def values(self, key: str) -> list[Any]:
+        found = []
+        for row in self.rows(key):
+            if (value := self.scores.labels[row].get(key)) is None:
+                trial = self.trial(row)
+                of_bench = key.startswith(("circuit.", "converter.")) and trial.recipe
+                value = reduce(getattr, key.split("."), of_bench.file if of_bench else trial.settings)
+            found.append(value)
+        return list({repr(value): value for value in found}.values())
+
+    def text(self, key: str, default: Any = None, words: dict[str, str] | None = None) -> str:
+        """Such as "0.8", "6 or 7" or "0 to 64 (65 values)"."""
+        values = [default if value is None else value for value in self.values(key)]
+        if all(type(value) in (int, float) for value in values):
+            values.sort()
+        ends = values if len(values) <= _MOST_LISTED else [values[0], values[-1]]
+        texts = [(words or {}).get(str(value)) or value_text(key, value) for value in ends]
+        return listed(texts, "or") if ends is values else f"{' to '.join(texts)} ({len(values):,} values)"
+
+    def noted(self, key: str, value: Any, *depends_on: str) -> str:
+        """A setting whose default is worked out in each trial. `value` is what the sample trial noted."""
+        return self.text(key, "the default" if value is None or self._swept & {*depends_on} else value)
+
+    def any(self, key: str) -> bool:
+        return any(self.values(key))
+
+
+def _bench(used: _Used) -> str:
+    results, recipe = used.scores.results, used.sample.recipe
+    text = f"The data were {'SIMULATED' if results.simulated else 'measured'} on the bench {results.bench}"
+    if recipe is None:
+        return f"{text}, and scored from stored recordings."
+    if recipe.kind == "instruments" and recipe.simulated:
+        text += ", through the instruments' drivers and emulators"
+    parts, circuit = [f"{text}."], recipe.file.circuit
+    if circuit.netlist:
+        parts.append(f"The circuit was the netlist {circuit.netlist.name}, solved by ngspice.")
+    elif recipe.simulated:
+        parts.append(_equation(used))
+    if recipe.kind != "instruments":
+        bits = f" and {used.text('converter.bits', 'unlimited')} bits" if used.any("converter.bits") else ""
+        noise = f"{used.text('converter.noise')} of rms" if used.any("converter.noise") else "no"
+        parts.append(f"The converter had {noise} noise{bits}.")
+    if calibration := used.sample.calibration:
+        parts.append(
+            f"The calibration of {moment(calibration.created.timestamp())} measured "
+            f"T = {si(calibration.time_constant.value, 's')} and τ = {si(calibration.delay.value, 's')}."
+        )
+    return " ".join(parts)
+
+
+def _equation(used: _Used) -> str:
+    assert used.sample.recipe
+    results = used.scores.results
+    fixed = (results.facts["source"]["description"], results.facts["experiment"])
+    has_delay = "circuit.delay" in results.swept or any("delay" in each.get("circuit", {}) for each in fixed)
+    values = [f"T = {used.text('circuit.time_constant')}"]
+    values.append(f"τ = {used.text('circuit.delay', 'N·θ') if has_delay else 'N·θ'}")
+    curve = "f(z) for a measured curve f"
+    if not used.sample.recipe.file.circuit.curve:
+        curve = "β·z / (1 + zⁿ)" if used.values("circuit.knee") == [1] else "β·z / (1 + (z / z₀)ⁿ)"
+        values += [f"β = {used.text('circuit.beta')}", f"n = {used.text('circuit.exponent')}"]
+        values += [f"z₀ = {used.text('circuit.knee')}"] if "z₀" in curve else []
+    if used.any("circuit.line_loss"):
+        values.append(
+            f"a loss over the line of {used.text('circuit.line_loss')}, "
+            f"with the make-up gain {used.text('circuit.make_up')}"
+        )
+    if used.values("circuit.feedback_gain") != [1]:
+        values.append(f"a feedback gain of {used.text('circuit.feedback_gain')}")
+    if used.any("circuit.node_noise"):
+        values.append(f"{used.text('circuit.node_noise')} of rms noise in the loop")
+    return (
+        f"The node obeyed T·x′ = −x + {curve}, where z is the drive plus what returns along the line "
+        f"after τ, with {'; '.join(values)}."
+    )
+
+
+def _drive(used: _Used) -> str:
+    theta = used.text("input.theta", "τ / N")
+    shifted = f"(u + {used.text('input.shift')})" if used.any("input.shift") else "u"
+    text = (
+        f"Each input u was held for N = {used.text('input.nodes')} levels of θ = {theta}, at "
+        f"δ·{shifted}·(mask + offset) + bias, with δ = {used.text('input.scale')}; offset "
+        f"{used.text('input.offset')}; bias {used.text('input.bias')}. "
+        f"The mask was {used.text('input.mask', words=_MASKS)}"
+    )
+    if used.values("input.highs") != [None]:
+        text += f", with {used.text('input.highs', 'any number of')} high values"
+    if used.scores.kind == "van_der_pol" or used.values("input.layout") != ["interleaved"]:
+        text += f", and the inputs were {used.text('input.layout')}"
+    lines = used.noted("readout.lines", used.sample.notes.get("lines"), "input.nodes")
+    text += f". The nodes were read from {lines} output line{'' if lines == '1' else 's'}"
+    if used.values("acquisition.shots") != [1]:
+        text += f", averaging {used.text('acquisition.shots')} shots"
+    rows = {*used.rows("input.earlier")[:50], *used.rows("readout.earlier")[:50]}
+    optional = list(
+        dict.fromkeys(each for row in sorted(rows) for each in encodings(used.trial(row).settings))
+    )
+    if not optional:
+        return f"{text}. No optional encoding was used."
+    return f"{text}. Optional encodings, which add memory that is not the circuit's: {'; '.join(optional)}."
+
+
+def _task(used: _Used) -> str:
+    scores, split = used.scores, used.sample.notes.get("split", [None] * 3)
+    washout, train, test = (
+        used.noted(f"task.{part}", steps, *(["input.nodes", "task.lags"] if scores.task.reach else []))
+        for part, steps in zip(("washout", "train", "test"), split, strict=True)
+    )
+    text = f"The task was {scores.task.title}"
+    if used.values("task.horizon") != [1]:
+        text += f", {used.text('task.horizon')} steps ahead"
+    if used.values("task.folds") != [1]:
+        text += (
+            f". It had {used.text('task.series', used.text('task.folds'))} series of {washout} washout steps "
+            f"and {train} + {test} further steps, in {used.text('task.folds')}-fold cross-validation."
+        )
+    else:
+        series = f" in each of {used.text('task.series', 1)} series" if used.any("task.series") else ""
+        text += f", with {washout} washout, {train} training and {test} test steps{series}."
+    text += (
+        f" A linear readout of {used.text('readout.source', words=_SOURCES)} was trained by "
+        f"{used.text('readout.kind', words=_READOUTS)}"
+    )
+    if used.values("readout.ridge") != [None]:
+        text += f", with a penalty of {used.text('readout.ridge', 'the best on validation data')}"
+    elif "ridge" in used.values("readout.kind"):
+        text += (
+            f", with the penalty chosen on the last {used.text('readout.validation')} of the training steps"
+        )
+    text += f". Scores are on {used.text('readout.score_on')} data."
+    if scores.is_prediction:
+        text += (
+            " NMSE is the mean squared error over the target's variance, and NRMSE its square root. The linear "
+            f"fit is a ridge regression on the latest {used.text('task.baseline_lags')} inputs"
+            f"{', and as many more as the encodings reach back' if encodings(used.sample.settings) else ''}."
+        )
+    if scores.task.outputs:
+        text += (
+            " A capacity is the squared correlation with its target, counted only where significant at "
+            f"{used.text('task.significance')} over all targets."
+        )
+    return text
+
+
+def _statistics(used: _Used) -> str:
+    scores = used.scores
+    done, failed, repeats = int(scores.done.sum()), int(scores.failed.sum()), used.text("repeats")
+    text = f"Each condition was run {'once' if repeats == '1' else f'{repeats} times'}"
+    if repeats != "1":
+        text += f", with {used.text('seeds', words=_DESIGNS)} each time, where those are random"
+    text += f" (seed {used.text('seed')}). "
+    text += f"Of {counted(done + failed, 'trial')}, {failed:,} failed and are left out. " if failed else ""
+    if scores.done.max() > 1:
+        text += (
+            "Medians have distribution-free 95% confidence intervals, given six trials or more. Tests are "
+            "two-sided: Wilcoxon's signed-rank test where seeds are paired and otherwise the rank-sum test, at "
+            "0.05 after Holm's correction. Effect sizes are Vargha and Delaney's A. "
+        )
+    version = used.sample.provenance["versions"].get("mglab")
+    return text + (f"The software was mglab {version}." if version else "")
+
+
+def methods(scores: Scores) -> str:
+    """How a task's trials were made. Swept settings are given with all their values."""
+    used = _Used(scores)
+    return " ".join(part(used) for part in (_bench, _drive, _task, _statistics)).strip()

@@ -1,0 +1,75 @@
+"""Scores, settings and their values, as a paper would name them."""
+
+import re
+from typing import Any
+
+from ...drivers.schema import si
+from ...protocols.experiment import unit_of
+
+CONTROLS = {"linear": "linear fit", "bypass": "bypassed circuit", "esn": "echo state network"}
+
+_SCORES = {
+    "nrmse": "NRMSE",
+    "nmse": "NMSE",
+    "baseline_nrmse": "Linear fit's NRMSE",
+    "radius_error_ratio": "Worst radius error / PID's",
+    "rank_threshold": "Threshold (V)",
+    "swing": "Swing (V)",
+    "mean_level": "Mean level (V)",
+    "peak_output": "Peak output (V)",
+}
+_SETTINGS = {
+    "circuit.beta": "β",
+    "circuit.delay": "τ",
+    "circuit.exponent": "n",
+    "circuit.make_up": "make-up gain",
+    "circuit.time_constant": "T",
+    "input.earlier": "earlier inputs",
+    "input.highs": "high values",
+    "input.nodes": "nodes",
+    "input.scale": "δ",
+    "input.theta": "θ",
+    "readout.earlier": "earlier states",
+    "readout.kind": "readout",
+    "readout.lines": "output lines",
+    "task.kind": "task",
+}
+_LONGEST = 40
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, unless it starts with a symbol such as n or θ."""
+    return text[0].upper() + text[1:] if re.match("[a-z]{2}", text) else text
+
+
+def score_name(score: str) -> str:
+    return _SCORES.get(score) or capitalised(score.replace("_", " "))
+
+
+def setting_name(key: str) -> str:
+    return _SETTINGS.get(key) or key.rpartition(".")[2].replace("_", " ")
+
+
+def value_text(key: str, value: Any) -> str:
+    """A setting's value with its unit. A file goes by its name, and a long list is cut short."""
+    if value is None:
+        return "default"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, float):
+        return si(value, unit) if (unit := unit_of(key)) else f"{value:.6g}"
+    if isinstance(value, list | tuple):
+        text = ", ".join(value_text(key, each) for each in value[:_LONGEST]) or "none"
+    elif key.endswith(("file", "netlist")):
+        text = re.split(r"[\\/]", str(value))[-1]
+    else:
+        text = re.sub(r"^python:(.*)@\w+$", r"\1", str(value))
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+
+
+def listed(items: list[str], last: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -80,7 +80,8 @@ class ScpiAwg(ScpiInstrument, ABC):
         ):
             if not low <= value <= high:
                 raise InputError(
-                    f"The waveform's {quantity} is {value:.8g}, but {self.model} takes {low:.8g} to {high:.8g}."
+                    f"The waveform's {quantity} is {value:.8g}, "
+                    f"but {self.model} takes {low:.8g} to {high:.8g}."
                 )
         self._switch(False)
         self.errors()

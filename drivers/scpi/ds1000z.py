@@ -104,11 +104,11 @@ class Ds1000z(ScpiScope):
             self.set(":WAV:SOUR", f"CHAN{channel}")
             self.set(":WAV:MODE", "RAW")
         preamble, points = self._preamble(), self.timebase.points
-        # Some firmware counts only the window last read, so the full count is checked by reading it all.
+        # The count of points is checked by reading them all.
         if preamble.type != 2 or preamble.x_increment > self.timebase.interval * 1.01:
             raise InstrumentError(
-                f"{self.transport} offers the {preamble.points:,.0f} points on its screen, not the {points:,} in "
-                "its memory. Repeat the shot, and update its firmware if this persists."
+                f"{self.transport} offers the {preamble.points:,.0f} points on its screen, not the "
+                f"{points:,} in its memory. Repeat the shot, and update its firmware if this persists."
             )
         codes = np.empty(points, np.uint8)
         for first in range(0, points, MOST_PER_READ):
@@ -117,5 +117,5 @@ class Ds1000z(ScpiScope):
             self.transport.write(f":WAV:STOP {first + len(part)}")
             self.transport.read_block(":WAV:DATA?", part)
         offset = -(preamble.y_origin + preamble.y_reference) * preamble.y_increment  # Both are in codes.
-        trace = Channel(f"CH{channel}", codes, preamble.y_increment, offset, preamble.start, rails=(0, 255))
+        trace = Channel(f"CH{channel}", codes, preamble.y_increment, offset, preamble.start, rails=(1, 254))
         return trace, preamble.x_increment

@@ -99,9 +99,10 @@ class ScpiInstrument:
         """Raise unless `reply` means `wanted`."""
         self.state[setting] = reply
         if not agrees(reply, wanted, within):
+            advice = advice or "Reset it to its defaults, and check that this model allows the value."
             raise InstrumentError(
                 f"{self.transport} didn't take a setting: {setting} should be {as_text(wanted)} but reads "
-                f"{reply[:40]}. {advice or 'Reset it to its defaults, and check that this model allows the value.'}"
+                f"{reply[:40]}. {advice}"
             )
 
 

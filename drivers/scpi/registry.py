@@ -79,7 +79,8 @@ def _for_instrument(
         raise InputError(f"{role}.address leads to {transport}, which belongs under [{found.role}].")
     if found and named:
         raise InputError(
-            f"{role}.driver is {named.name!r}, but {transport} needs {found.name!r}. Remove the line or change it."
+            f"{role}.driver is {named.name!r}, but {transport} needs {found.name!r}. "
+            "Remove the line or change it."
         )
     if chosen := found or named:
         return chosen

@@ -69,7 +69,7 @@ class ScpiScope(ScpiInstrument, ABC):
         self.channels: list[int] = []
         self.timebase = Timebase(0.0, 0.0, 0.0, 0)
         self._capacities: dict[frozenset[int], DigitiserLimits] = {}
-        self._recorded = False
+        self._armed = self._recorded = False
 
     def limits(self, ports: Sequence[Port]) -> DigitiserLimits:
         channels = frozenset(map(self._signal, ports))
@@ -103,7 +103,7 @@ class ScpiScope(ScpiInstrument, ABC):
         while not abort.is_set():
             waited = time.monotonic() - began
             phase = self._phase()
-            if phase == "stopped" and self._triggered():
+            if phase == "stopped" and self._armed and self._triggered():
                 self._recorded = True
                 return
             if phase == "stopped":
@@ -111,8 +111,9 @@ class ScpiScope(ScpiInstrument, ABC):
             if phase != "triggered" and waited > min(timeout, self.transport.timeout / 5):
                 socket = f"channel {self.trigger}" if self.trigger else "its external trigger input"
                 raise ShotError(
-                    f"{self.transport} saw no trigger in {waited:.2g} s. Check the cable from the generator's "
-                    f"trigger output to {socket}, and scope.trigger_level ({self.settings.trigger_level:g} V).",
+                    f"{self.transport} saw no trigger in {waited:.2g} s. Check the cable from the "
+                    f"generator's trigger output to {socket}, "
+                    f"and scope.trigger_level ({self.settings.trigger_level:g} V).",
                     "trigger",
                 )
             if waited > timeout:
@@ -127,8 +128,10 @@ class ScpiScope(ScpiInstrument, ABC):
             raise ShotError(
                 f"{self.transport} has taken no record since it was last set up or armed.", "stale"
             )
-        traces = [self._trace(channel) for channel in self.channels]
-        self.check("the transfer")
+        traces = []
+        for channel in self.channels:
+            traces.append(self._trace(channel))
+            self.check(f"the transfer of channel {channel}")
         first, interval = traces[0]
         end = first.start + len(first.codes) * interval
         slack = 2 * interval + 1e-3 * self.timebase.duration
@@ -140,13 +143,15 @@ class ScpiScope(ScpiInstrument, ABC):
             and end >= self.timebase.duration - slack
         ):
             raise InstrumentError(
-                f"{self.transport} sent a record from {first.start:.6g} to {end:.6g} s in steps of {interval:.4g} s, "
-                f"but was set to {self.timebase.duration:.6g} s in steps of {self.timebase.interval:.4g} s, "
-                "alike on all channels. Repeat the shot, and leave its controls alone meanwhile."
+                f"{self.transport} sent a record from {first.start:.6g} to {end:.6g} s in steps of "
+                f"{interval:.4g} s, but was set to {self.timebase.duration:.6g} s in steps of "
+                f"{self.timebase.interval:.4g} s, alike on all channels. "
+                "Repeat the shot, and leave its controls alone meanwhile."
             )
         return Recording(tuple(trace for trace, _ in traces), interval)
 
     def disarm(self) -> None:
+        self._armed = False
         self._stop()
 
     def _arm(self) -> None:
@@ -154,14 +159,15 @@ class ScpiScope(ScpiInstrument, ABC):
         self._single()
         # Until it has been seen waiting, a "stopped" may still be that of the record before.
         self._await("armed", self.timebase.lead)
+        self._armed = True
 
     def _await(self, phase: Phase, expected: float) -> None:
         began = time.monotonic()
         while (now := self._phase()) != phase:
             if (waited := time.monotonic() - began) > self.transport.timeout + 1.2 * expected:
                 raise ShotError(
-                    f"{self.transport} should be {phase} but is {now} after {waited:.3g} s. If it triggers by "
-                    "itself, look for noise on the trigger cable and check scope.trigger_level.",
+                    f"{self.transport} should be {phase} but is {now} after {waited:.3g} s. "
+                    "If it triggers by itself, look for noise on the trigger cable and check scope.trigger_level.",
                     "trigger",
                 )
             time.sleep(min(0.05, 0.0005 + waited / 4))
@@ -180,7 +186,7 @@ class ScpiScope(ScpiInstrument, ABC):
 
     def _prepare(self, channels: frozenset[int]) -> None:
         """Stop, and set every mode: of acquisition, of these channels, and of the trigger."""
-        self.channels, self._recorded = [], False
+        self.channels, self._armed, self._recorded = [], False, False
         self.errors()
         self._stop()
         with self.verified():

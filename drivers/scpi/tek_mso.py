@@ -29,8 +29,6 @@ class TekMso(ScpiScope):
     scales = (0.001, 10.0)
 
     def __init__(self, transport: Transport, settings: ScopeSettings) -> None:
-        for command in ("HEAD 0", "DESE 255", "*CLS"):  # Bare replies, and every error reported.
-            transport.write(command)
         digits = re.search(r"(\d)(\d)", transport.identity.model)
         self.series, inputs = map(int, digits.groups()) if digits else (4, 4)
         super().__init__(transport, settings, inputs)
@@ -42,6 +40,8 @@ class TekMso(ScpiScope):
         return [self.ask("ALLEV?")]
 
     def _modes(self) -> None:
+        self.set("HEAD", False)
+        self.set("DESE", 255)  # Report every kind of error.
         if self.series > 2:
             self.set("ACQ:FASTA:STATE", False)
             self.set("HOR:FAST:STATE", False)
@@ -88,6 +88,8 @@ class TekMso(ScpiScope):
 
     def _horizontal(self, length: float, interval: float, limits: DigitiserLimits) -> Timebase:
         rates = ladder(2.5, min(limits.max_rate, limits.max_samples / length), RATE_STEPS)
+        if limits.max_rate * length <= limits.max_samples:
+            rates.append(limits.max_rate)
         wanted = at_least(max(1 / interval, SHORTEST / length), rates)
         self.offer("HOR:MODE:RECO", SHORTEST)  # A long record would hold the rate up.
         self.offer("HOR:MODE:SAMPLER", wanted)

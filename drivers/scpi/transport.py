@@ -17,7 +17,7 @@ from .wires import VisaWire, open_wire
 SLOWEST_TRANSFER = 100e3
 """Bytes a second. A transfer's deadline allows for this rate, on top of the timeout."""
 
-_IDENTITY = re.compile(r"([A-Za-z][A-Za-z0-9 .&/_-]*),([ -+\--~]+),([ -+\--~]*),([ -~]*)")
+_IDENTITY = re.compile(r"([A-Za-z][A-Za-z0-9 .&/_-]{1,40}),([ -+\--~]{1,40}),([ -+\--~]{0,40}),([ -~]{0,80})")
 
 
 @dataclass(frozen=True)
@@ -107,9 +107,10 @@ class Transport:
             self._send(wire, command, deadline)
             size = self._block_size(wire, command, deadline)
             if size != into.nbytes:
+                block = f"a block of {size:,} bytes" if size else "an empty block"
                 raise InstrumentError(
-                    f"{self} answered {command} with {f'a block of {size:,} bytes' if size else 'an empty block'}"
-                    f", but {into.nbytes:,} bytes were due. The record is incomplete; repeat the shot."
+                    f"{self} answered {command} with {block}, but {into.nbytes:,} bytes were due. "
+                    "The record is incomplete; repeat the shot."
                 )
             end = bytearray(terminated)
             try:
@@ -172,6 +173,8 @@ class Transport:
             self._send(wire, "*IDN?", deadline)
             while not (match := _IDENTITY.fullmatch(self._line(wire, deadline))):
                 pass  # Replies that an earlier client left unread.
+        except InputError:
+            raise
         except Exception as error:  # pyvisa-py raises bare Exceptions.
             raise InstrumentError(
                 f"No instrument answers *IDN? at {self.address} ({_cause(error)}). Check that it is on, that "
@@ -180,7 +183,8 @@ class Transport:
         found = Identity(*(field.strip() for field in match.groups()))
         if self._identity and (found.model, found.serial) != (self._identity.model, self._identity.serial):
             raise InstrumentError(
-                f"{self.address} was {self._identity} and is now {found}. Give each instrument a fixed address."
+                f"{self.address} was {self._identity} and is now {found}. "
+                "Give each instrument a fixed address."
             )
         self._identity, self._greeting = found, match[0]
         self.connections += 1

@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ..errors import InputError
+
 CHUNK = 1 << 20
 LONGEST_LINE = 1 << 20
 """A reply that runs on without a newline is handed over in parts of this many bytes."""
@@ -91,7 +93,14 @@ def open_wire(address: str, library: str, timeout: float, direct: bool) -> VisaW
     """Open `address`, ready for a first command."""
     import pyvisa
 
-    resource: Any = pyvisa.ResourceManager(library).open_resource(address, open_timeout=round(timeout * 1000))
+    try:
+        manager = pyvisa.ResourceManager(library)
+    except (OSError, ValueError):
+        raise InputError(
+            f'The VISA library {library!r} can\'t be loaded. Set visa to "@py" for pyvisa-py, or to the path of '
+            "an installed library."
+        ) from None
+    resource: Any = manager.open_resource(address, open_timeout=round(timeout * 1000))
     try:
         if not address.upper().endswith("SOCKET"):
             resource.timeout = timeout * 1000

@@ -26,7 +26,7 @@ def _nearest(value: float, rungs: list[float]) -> float:
 class Ds1000zEmulator(Oscilloscope):
     name = "ds1000z"
     identity = "RIGOL TECHNOLOGIES,{},EMULATED,00.04.04.SP4"
-    models: ClassVar[dict[str, Any]] = {"DS1054Z": None, "DS1074Z": None, "DS1104Z Plus": None}
+    models: ClassVar[dict[str, Any]] = {"DS1054Z": 4, "DS1074Z": 4, "DS1104Z Plus": 4, "DS1202Z-E": 2}
     known_quirks: ClassVar[dict[str, str]] = {
         "old_stop": "DS1000Z: just after `:SING`, the status still reads STOP.",
         "raw_gives_screen": "DS1000Z: RAW mode gives only the 1,200 points on screen.",
@@ -37,12 +37,14 @@ class Ds1000zEmulator(Oscilloscope):
     scales = (0.001, 10.0)
 
     def define(self) -> None:
+        self.channels = self.spec
         super().define()
         self.define_standard(offset_sign=-1)
         self.default(probe=10.0, scale=0.1, time_scale=1e-6, time_offset=0.0, depth=None, old_stop=False)
         self.setting(":CHANnel#:VERNier", "fine", flag, False)
         self.setting(":TIMebase:DELay:ENABle", "zoom", flag, False)
-        self.setting(":TRIGger[:EDGe]:SOURce", "trigger_source", self.source_parser("CHANnel"), "CHAN1")
+        sources = self.source_parser("CHANnel", *["EXT"] * (self.channels == 2))
+        self.setting(":TRIGger[:EDGe]:SOURce", "trigger_source", sources, "CHAN1")
         self.setting(":WAVeform:MODE", "mode", choice("NORMal", "MAXimum", "RAW"), "NORM")
         self.setting(":WAVeform:FORMat", "format", choice("BYTE", "WORD"), "BYTE")
         self.setting(":WAVeform:STARt", "first", whole, 1)
@@ -80,7 +82,8 @@ class Ds1000zEmulator(Oscilloscope):
 
     def centre(self, channel: int) -> float:
         step = self.displayed("scale", channel) / self.codes_per_division
-        return round(super().centre(channel) / step) * step  # The preamble gives it in whole codes.
+        # The preamble gives it in whole codes, and the screen's centre is code 127, one below the middle.
+        return (round(super().centre(channel) / step) + 1) * step
 
     def timing(self) -> tuple[float, float, int]:
         points = self._depth()
@@ -93,7 +96,8 @@ class Ds1000zEmulator(Oscilloscope):
 
     def _share(self) -> int:
         """Among how many channels the memory is split. The trigger's counts even when it is hidden."""
-        return {1: 1, 2: 2}.get(len({*self.shown(), int(self.get("trigger_source")[-1])}), 4)
+        in_use = {f"CHAN{n}" for n in self.shown()} | {self.get("trigger_source")} - {"EXT"}
+        return {0: 1, 1: 1, 2: 2}.get(len(in_use), 4)
 
     def _depth(self) -> int:
         return (self.get("depth") or DEPTHS[0]) // self._share()
@@ -133,7 +137,7 @@ class Ds1000zEmulator(Oscilloscope):
         samples, front = self._samples(record), record.channels[channel]
         kind = 0 if self.get("format") == "BYTE" else 1, 2 * self._is_raw()
         horizontal = record.interval * samples.step, record.start, 0
-        return *kind, len(samples), 1, *horizontal, front.step, round(-front.centre / front.step), 127
+        return *kind, len(samples), 1, *horizontal, front.step, 1 - round(front.centre / front.step), 127
 
     def _data(self, _: Call) -> Chunks | None:
         record, channel = self.held()
@@ -141,8 +145,5 @@ class Ds1000zEmulator(Oscilloscope):
         dtype = np.dtype("u1" if self.get("format") == "BYTE" else "<u2")
         if len(samples) * dtype.itemsize > MOST_BYTES or "empty_blocks" in self.quirks:
             samples = range(0)
-        blocks = (
-            (block.astype(np.int16) + 127).clip(0, 255).astype(dtype)
-            for block in record.read(channel, samples)
-        )
+        blocks = ((block.astype(np.int16) + 128).astype(dtype) for block in record.read(channel, samples))
         return self.transfer(blocks, len(samples) * dtype.itemsize, digits=9)

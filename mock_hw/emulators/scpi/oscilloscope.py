@@ -17,7 +17,7 @@ from .record import FrontEnd, Record
 PULSE = 3.3
 """Volts of the generator's trigger pulse."""
 VIRTUAL_FILL = 0.2
-"""On the virtual clock, the part before the trigger is full once asked about, or after this many real seconds."""
+"""On the virtual clock, a scope is armed once it has been asked, or after this many real seconds."""
 
 State = Literal["running", "filling", "armed", "triggered", "stopped"]
 
@@ -41,6 +41,7 @@ class Oscilloscope(Emulator, ABC):
         self.record: Record | None = None
         self.state: State = "running"
         self._next: Record | None = None
+        self._last_read: Record | None = None
         self._full_at = self._armed_at = 0.0
         super().__init__(board, model)
         board.on_trigger.append(self._pulse)
@@ -132,9 +133,13 @@ class Oscilloscope(Emulator, ABC):
         self.state, self.record = "running", None
 
     def stop(self) -> None:
+        if self.poll() == "triggered":  # The last record is partly overwritten.
+            self.record = None
         self.state = "stopped"
 
     def single(self) -> None:
+        if self._next and self._next.was_read:
+            self._last_read = self._next
         self.state, self._next = "filling", self.planned()
         self._armed_at = time.monotonic()
         self._full_at = self.board.now + max(0.0, -self._next.start)
@@ -151,8 +156,9 @@ class Oscilloscope(Emulator, ABC):
             self.state = "armed"
             return "filling"
         if self.state == "triggered" and self._next and self.board.reached(self._next.end):
-            stale = self.record and self.record.was_read and self.board.faults.strikes("stale_trace")
-            self.state, self.record = "stopped", self.record if stale else self._next
+            stale = self._last_read and self.board.faults.strikes("stale_trace")
+            self.state, self.record = "stopped", self._last_read if stale else self._next
+            self._last_read = None
             self.completed()
         return self.state
 

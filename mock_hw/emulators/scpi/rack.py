@@ -14,6 +14,7 @@ from .listener import Listener
 from .sdg2000x import Sdg2000xEmulator
 from .tek_mso import TekMsoEmulator
 from .trueform import TrueformEmulator
+from .vxi11 import Vxi11Listener
 
 EMULATORS: dict[str, tuple[type[Emulator], ...]] = {
     "awg": (TrueformEmulator, Sdg2000xEmulator, Dg1000zEmulator),
@@ -38,7 +39,6 @@ class Rack:
         scope: ScopeSettings | None,
         *,
         models: Mapping[str, str] | None = None,
-        listener: type[Listener] = Listener,
     ) -> None:
         for quirk in board.settings.quirks:
             if quirk not in QUIRKS:
@@ -51,14 +51,14 @@ class Rack:
         if scope:  # A DAQ counts its own shots.
             self.emulators["awg"].before_burst = board.next_shot
         board.on_power_cycle.append(self._restart)
-        self._listener = listener
+        self._ports = {role: _port(wiring) for role, wiring in (("awg", awg), ("scope", scope)) if wiring}
         self._listeners: dict[str, Listener] = {}
 
     @property
     def addresses(self) -> dict[str, str]:
         """VISA addresses by role. The emulators are served from now until `close`."""
         if not self._listeners:
-            self._listeners = {role: self._listener(emulator) for role, emulator in self.emulators.items()}
+            self._listeners = {role: self._ports[role](emulator) for role, emulator in self.emulators.items()}
         return {role: listener.address for role, listener in self._listeners.items()}
 
     def close(self) -> None:
@@ -78,6 +78,11 @@ class Rack:
             emulator.power_on()
         for listener in self._listeners.values():
             listener.hang_up()
+
+
+def _port(settings: Connection) -> type[Listener]:
+    """Drivers treat a raw socket apart, so a simulation keeps to the kind of address that it stands in for."""
+    return Vxi11Listener if settings.address.strip().upper().endswith("INSTR") else Listener
 
 
 def _kind(role: str, settings: Connection) -> Any:

@@ -126,7 +126,8 @@ class Sdg2000xEmulator(Generator):
         if function == "DC":
             return f"WVTP,DC,OFST,{offset:g}V"
         return (
-            f"WVTP,{function},FRQ,{frequency:.10g}HZ,PERI,{1 / frequency:g}S,AMP,{amplitude:g}V,OFST,{offset:g}V,"
+            f"WVTP,{function},FRQ,{frequency:.10g}HZ,PERI,{1 / frequency:g}S,"
+            f"AMP,{amplitude:g}V,OFST,{offset:g}V,"
             f"HLEV,{offset + amplitude / 2:g}V,LLEV,{offset - amplitude / 2:g}V,PHSE,0"
         )
 

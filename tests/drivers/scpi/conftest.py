@@ -11,7 +11,6 @@ from mglab.drivers.scpi.transport import Transport
 from mglab.drivers.shots.settings import AwgSettings, ScopeSettings
 from mglab.mock_hw.circuit.settings import CircuitSettings
 from mglab.mock_hw.emulators.board import Board
-from mglab.mock_hw.emulators.scpi.listener import Listener
 from mglab.mock_hw.emulators.scpi.rack import Rack
 from mglab.mock_hw.emulators.settings import EmulatorSettings
 
@@ -24,21 +23,19 @@ class Lab:
     hold = 4e-4
 
     def __init__(
-        self, stack, awg="trueform", scope="infiniivision", *, models=None, listener=Listener,
+        self, stack, awg="trueform", scope="infiniivision", *, models=None, bus="SOCKET",
         awg_keys=None, scope_keys=None, **emulator,
     ):  # fmt: skip
         self.stack = stack
-        self.circuit = CIRCUIT
+        self.abort = threading.Event()
         settings = EmulatorSettings.parse({"clock_error": 0, "latency": 0} | emulator)
         self.board = Board(CircuitSettings.parse(CIRCUIT), settings=settings)
         wiring = {"taps": {2: 0}, "monitor": 1, "trigger": 4 if scope == "ds1000z" else "ext"}
         self.settings = {
-            "awg": AwgSettings.parse({"address": "awg", "driver": awg} | (awg_keys or {})),
-            "scope": ScopeSettings.parse({"address": "scope", "driver": scope} | wiring | (scope_keys or {})),
+            "awg": AwgSettings.parse({"address": bus, "driver": awg} | (awg_keys or {})),
+            "scope": ScopeSettings.parse({"address": bus, "driver": scope} | wiring | (scope_keys or {})),
         }
-        self.rack = stack.enter_context(
-            Rack(self.board, *self.settings.values(), models=models, listener=listener)
-        )
+        self.rack = stack.enter_context(Rack(self.board, *self.settings.values(), models=models))
         # Without a driver's name, so that it is chosen from the identity.
         for role, address in self.rack.addresses.items():
             self.settings[role] = self.settings[role].model_copy(
@@ -80,7 +77,7 @@ class Lab:
     def take(self):
         self.scope.arm()
         self.awg.fire()
-        self.scope.wait(0.0, 60.0, threading.Event())
+        self.scope.wait(0.0, 60.0, self.abort)
         return self.scope.fetch()
 
     def shoot(self, levels, **options):

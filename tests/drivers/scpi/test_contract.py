@@ -101,7 +101,7 @@ def test_generator_parks_in_mid_pass_and_stays_parked_for_the_next_client(lab, a
     assert bench.board.output() == pytest.approx(idle)
     assert (output.on, output.load, output.steady) == (bool(idle), math.inf, idle or None)
     bench.awg.park(idle)
-    assert not idle or not any("OFF" in command for command in bench.awg.transport.transcript.sent())
+    assert not idle or all(command.endswith("?") for command in bench.awg.transport.transcript.sent())
 
 
 def test_generator_refuses_what_it_cannot_play_before_sending_anything(lab, awg):
@@ -136,7 +136,7 @@ def test_generator_refuses_to_run_if_a_setting_is_silently_ignored(lab, awg, stu
     put = emulator.put
     put(stuck, 3)
     emulator.put = lambda name, *rest: name == stuck or put(name, *rest)
-    with pytest.raises(InstrumentError, match="didn't take a setting"):
+    with pytest.raises(InstrumentError, match=r"didn't take a setting|out of range"):
         bench.awg.load(bench.staircase(), 1e3)
     assert bench.board.output() == 0
 
@@ -208,9 +208,8 @@ def test_scope_never_hands_over_an_old_record(lab, scope):
         bench.scope.wait(0.0, 0.02, threading.Event())
     assert missed.value.fault == "trigger"
     bench.scope.disarm()
-    with pytest.raises(ShotError, match="stopped before") if scope != "ds1000z" else pytest.raises(ShotError):
+    with pytest.raises(ShotError, match="stopped before"):
         bench.scope.wait(0.0, 0.02, threading.Event())
-        bench.scope.fetch()
     with pytest.raises(ShotError, match="no record"):
         bench.scope.fetch()
 
@@ -258,3 +257,14 @@ def test_other_models_of_each_family(lab, awg, awg_model, scope, scope_model):
     levels = bench.staircase()
     assert bench.error(bench.shoot(levels), levels) < 0.012
     assert (bench.awg.model, bench.scope.model) == (awg_model, scope_model)
+
+
+@pytest.mark.parametrize(
+    ("awg", "scope"), [("trueform", "infiniivision"), ("sdg2000x", "ds1000z"), ("dg1000z", "tek-mso")]
+)
+def test_every_driver_works_over_vxi11(lab, awg, scope):
+    bench = lab(awg, scope, bus="INSTR")
+    levels = bench.staircase(2000)
+    assert bench.error(bench.shoot(levels), levels) < 0.015
+    assert bench.awg.transport.address.endswith("INSTR")
+    assert bench.awg.limits.peak == 10

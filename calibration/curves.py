@@ -4,8 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..drivers.signals import Floats
+
+_CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+"""From four neighbouring B-spline coefficients to a span's polynomial."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,13 @@ class MackeyGlass:
         return self.beta * z / (1 + self._power(z))
 
     def derivatives(self, z: Floats) -> tuple[Floats, Floats]:
-        """The slope at each `z`, and the change with each parameter, shaped (len(z), parameters)."""
+        """The slope at each `z`, and the change with each parameter, shaped (parameters, len(z))."""
         power = self._power(z)
         gain = 1 / (1 + power)
         bend = self.beta * power * gain**2
         log = np.log(np.maximum(np.abs(z) / self.knee, 1e-300))
         columns = (z * gain, -z * bend * log, z * bend * self.exponent / self.knee)
-        return self.beta * gain - self.exponent * bend, np.stack(columns, axis=1)
+        return self.beta * gain - self.exponent * bend, np.stack(columns)
 
     def _power(self, z: Floats) -> Floats:
         power = np.abs(z / self.knee) ** self.exponent
@@ -69,28 +73,26 @@ class FreeForm:
         return replace(self, coefficients=tuple(map(float, values)))
 
     def __call__(self, z: Floats) -> Floats:
-        index, weights, _ = self._basis(z)
-        return np.einsum("i...,i...->...", self.parameters[index], weights)
+        first, u, beyond = self._place(z)
+        a, b, c, d = (row[first] for row in _CUBIC @ sliding_window_view(self.parameters, 4).T)
+        return a + u * (b + u * (c + u * d)) + beyond * (b + u * (2 * c + 3 * u * d))
 
     def derivatives(self, z: Floats) -> tuple[Floats, Floats]:
-        """The slope at each `z`, and the change with each parameter, shaped (len(z), parameters)."""
-        index, weights, slopes = self._basis(z)
-        columns = np.zeros((len(z), len(self.coefficients)))
-        columns[np.arange(len(z)), index] = weights
+        """The slope at each `z`, and the change with each parameter, shaped (parameters, len(z))."""
+        first, u, beyond = self._place(z)
+        index = np.add.outer(np.arange(4), first)
+        slopes = _CUBIC[1:].T @ np.stack([np.ones_like(u), 2 * u, 3 * u * u])
+        columns = np.zeros((len(self.coefficients), len(z)))
+        columns[index, np.arange(len(z))] = _CUBIC.T @ np.vander(u, 4, True).T + slopes * beyond
         return np.einsum("ij,ij->j", self.parameters[index], slopes) / self.spacing, columns
 
-    def _basis(self, z: Floats) -> tuple[np.ndarray, Floats, Floats]:
-        """The four coefficients that act at each `z`, their weights, and the weights' slopes."""
+    def _place(self, z: Floats) -> tuple[np.ndarray, Floats, Floats]:
+        """The span that each `z` is in, how far along it, and how many spans beyond the ends."""
         spans = len(self.coefficients) - 3
         position = (z - self.low) / self.spacing
         inside = np.clip(position, 0, spans)
         first = np.minimum(inside.astype(np.intp), spans - 1)
-        u = inside - first
-        v, uu = 1 - u, u * u
-        vv = v * v
-        weights = np.stack([vv * v / 6, 2 / 3 + uu * (u / 2 - 1), 2 / 3 + vv * (v / 2 - 1), uu * u / 6])
-        slopes = np.stack([-vv / 2, 1.5 * uu - 2 * u, 2 * v - 1.5 * vv, uu / 2])
-        return np.add.outer(np.arange(4), first), weights + slopes * (position - inside), slopes
+        return first, inside - first, position - inside
 
 
 Curve = MackeyGlass | FreeForm

@@ -49,7 +49,9 @@ def ensure_calibration(
     keep(key, new)
     if old and on_change:
         how = "; ".join(changes(old, new)) or symptom
-        on_change(f"The board has changed since {old.created.astimezone():%Y-%m-%d %H:%M}: {how}. Recalibrated.")
+        on_change(
+            f"The board has changed since {old.created.astimezone():%Y-%m-%d %H:%M}: {how}. Recalibrated."
+        )
     return new
 
 

@@ -100,10 +100,9 @@ class Suggestion(Part):
 
 
 class HealthBaseline(Part):
-    """The health check's drive, and how well the calibration predicted each tap under it."""
+    """The health check's hold time, and the volts rms by which each tap was predicted when calibrated."""
 
     hold: float
-    span: tuple[float, float]
     errors: dict[int, float]
 
 
@@ -178,9 +177,7 @@ class Calibration(Part):
     def summary(self) -> dict[str, Any]:
         """The findings as plain numbers, with their standard uncertainties under `uncertainty`."""
         plain = self.model_dump(mode="json", include=_SUMMARISED)
-        taps = [
-            _flat(tap) | {"tap": tap.number, "twin_nrmse": tap.twin_nrmse} for tap in self.taps
-        ]  # fmt: skip
+        taps = [{"tap": tap.number, **_flat(tap), "twin_nrmse": tap.twin_nrmse} for tap in self.taps]
         return {"line_gain": None} | _flat(self) | plain | {"taps": taps}
 
     def save(self, path: str | Path) -> None:
@@ -203,7 +200,9 @@ class Calibration(Part):
                 return cls.model_validate(data)
         except (ValueError, KeyError, TypeError, ValidationError):
             raise InputError(f"{source} is not a calibration, or is damaged.") from None
-        raise InputError(f"{source} has calibration format {version}, from a newer mglab. Upgrade to read it.")
+        raise InputError(
+            f"{source} has calibration format {version}, from a newer mglab. Upgrade to read it."
+        )
 
 
 _SUMMARISED = {

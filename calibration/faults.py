@@ -1,0 +1,95 @@
+"""The faults of a board that make a calibration worthless, each with its name."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ..drivers.errors import CalibrationError
+from ..drivers.schema import si
+from .record import Tap
+from .shot import Shot, Trace, rms
+
+_MOST_CLIPPED = 1e-3
+_MOST_PINNED = 0.25
+
+
+class Undiagnosed(CalibrationError):
+    """A symptom that another fault may be the cause of."""
+
+
+def listed(taps: Sequence[int]) -> str:
+    if len(taps) > 3 and list(taps) == list(range(taps[0], taps[-1] + 1)):
+        return f"taps {taps[0]} to {taps[-1]}"
+    *others, last = map(str, taps)
+    return f"taps {', '.join(others)} and {last}" if others else f"tap {last}"
+
+
+def dead_taps(taps: Sequence[int]) -> CalibrationError:
+    return Undiagnosed(
+        f"Dead tap: nothing of the drive shows on {listed(taps)}. Check the board's power, the cables and "
+        "the line up to there, or remove what isn't connected from the bench file."
+    )
+
+
+def open_loop() -> CalibrationError:
+    return Undiagnosed(
+        "Open loop: the node follows the drive, but nothing comes back round the delay line. "
+        "Check the connection from the line's end to the summing amplifier."
+    )
+
+
+def self_oscillation(swing: float) -> CalibrationError:
+    return CalibrationError(
+        f"Self-oscillation: the board oscillates by {si(swing, 'V')} peak to peak with its input held at "
+        "rest. Lower the loop's gain until it is still."
+    )
+
+
+def refuse_saturation(shot: Shot) -> None:
+    """Refuse a tap that leaves its converter's range, or that an amplifier holds at one voltage."""
+    for tap in shot.taps:
+        channel, volts = shot.recording.tap(tap), shot.trace(tap).volts
+        low, middle, high = np.quantile(volts, [0.001, 0.5, 0.999])
+        if (share := channel.clipped()) > _MOST_CLIPPED:
+            raise Undiagnosed(
+                f"Saturation: tap {tap} clipped its converter on {share:.1%} of samples, between {low:.3g} "
+                f"and {high:.3g} V. Widen its input range, or narrow limits.drive."
+            )
+        end = high if abs(high) > abs(low) else low
+        noise = np.median(np.abs(np.diff(volts, 2)))
+        still = high - low < 0.02 * abs(middle) and abs(middle) > 0.25
+        band = 0.002 * (high - low) + min(3 * noise, 0.02 * (high - low))
+        share = 1.0 if still else np.mean(np.abs(volts - end) <= band)
+        if share > _MOST_PINNED and (still or high - low > 0.1 * abs(end) + 20 * noise):
+            raise Undiagnosed(
+                f"Saturation: tap {tap} is pinned at {end:.3g} V for {share:.0%} of the time. An amplifier "
+                "is at its rail: lower its gain, or narrow limits.drive."
+            )
+
+
+def refuse_disorder(taps: Sequence[Tap], time_constant: float) -> None:
+    """Refuse taps that aren't in the order of their numbers."""
+    for near, far in pairwise(taps):
+        if abs(far.delay.value - near.delay.value) < 0.02 * time_constant:
+            weak, strong = sorted((far, near), key=lambda tap: abs(tap.gain.value))
+            raise CalibrationError(
+                f"Dead tap: tap {weak.number} only repeats tap {strong.number}, with the same delay. "
+                "Its input is floating, or both are wired to one point."
+            )
+    ranked = sorted(taps, key=lambda tap: tap.delay.value)
+    if wrong := [tap for tap, due in zip(taps, ranked, strict=True) if tap is not due]:
+        delays = ", ".join(f"tap {tap.number} after {si(tap.delay.value, 's')}" for tap in wrong[:4])
+        raise CalibrationError(
+            f"Swapped taps: {listed([tap.number for tap in wrong])} are out of order along the line "
+            f"({delays}). Swap their cables, or their numbers in the bench file."
+        )
+
+
+def refuse_oscillation(rest: Trace, driven: float) -> None:
+    """Refuse a tap that doesn't die down at rest. `driven` is its rms under a drive."""
+    _, middle, last = np.array_split(rest.volts, 3)
+    coherent = np.mean((last[1:] - last.mean()) * (last[:-1] - last.mean()))
+    swing = rms(last - last.mean())
+    if swing > max(0.8 * np.std(middle), 0.1 * driven, 2e-3) and abs(coherent) > 0.2 * swing**2:
+        raise self_oscillation(float(np.ptp(last)))

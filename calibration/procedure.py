@@ -1,0 +1,168 @@
+"""Calibrating a bench: find the board's time scales, survey its curve, then test the twin."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..drivers.bench import Bench, Capture, Line, Progress
+from ..drivers.errors import CalibrationError, CircuitError, InputError, ShotError
+from ..drivers.schema import si
+from ..drivers.signals import Drive, Floats
+from . import drives, faults
+from .fitting import fit_calibration, rough_loop, tap_onsets
+from .loop import Loop
+from .loop_fit import fit_roughly
+from .playing import play, sampled
+from .record import Calibration
+from .shot import Shot
+from .timing import Onset, find_onset
+
+_FIRST_HOLD, _LAST_HOLD = 20e-6, 0.5
+_PROBE_LEVELS, _SEARCH_LEVELS = 500, 2500
+_MOST_PROBES = 9
+
+
+def calibrate(bench: Bench, progress: Progress | None = None) -> Calibration:
+    """Measure the circuit on `bench`, with its loop closed and within its limits.
+
+    A faulty board raises a `CalibrationError` that names the fault.
+    """
+    session = _Session(bench, progress or (lambda text, fraction: None))
+    try:
+        return session.calibrate()
+    except faults.Undiagnosed:
+        session.diagnose()
+        raise
+    except ShotError as error:
+        if error.fault not in ("dead_tap", "oscillation", "clipping", "alignment"):
+            raise
+        session.diagnose()
+        raise
+    except CircuitError as error:
+        raise CalibrationError(
+            f"Runaway: the board left its range on a drive that should be safe. {error}"
+        ) from None
+
+
+class _Session:
+    def __init__(self, bench: Bench, tell: Progress) -> None:
+        self.bench, self.tell = bench, tell
+        self.span = drives.safe_span(bench.limits)
+        self.played = 0
+        self.probe: Shot | None = None
+        self.onset: Onset | None = None
+        self.trip = 0.0
+        """As far as is known, the longest that a level takes to reach a tap."""
+
+    def calibrate(self) -> Calibration:
+        bench, first = self.bench, self.bench.taps[:1]
+        loop = self._find_loop()
+        time_constant, arrival = loop.time_constant, float(loop.arrivals[0])
+        self.trip = 1.1 * loop.delay + max(arrival, 0.0) + 20 * time_constant
+        hold, fine = drives.hold_for(time_constant, loop.delay), time_constant / 6
+
+        self.tell("Surveying the curve", 0.3)
+        shots = [self._play(drives.survey_levels(self.span, loop.delay / hold), hold, first, fine)]
+        faults.refuse_saturation(shots[0])
+        loop, formula = fit_roughly(loop, shots[0].trace(first[0]))
+        if formula and self.span[0] == 0:
+            below = drives.negative_levels(loop, formula, bench.limits, hold)
+            if below is not None:
+                self.tell("Surveying the curve below zero", 0.5)
+                shots.append(self._play(below, hold, first, fine))
+
+        self.tell("Measuring the taps", 0.6)
+        line = Line(loop.delay, time_constant, {first[0]: max(arrival, 0.0)})
+        hold = self._playable(hold, bench.taps)
+        delay = loop.delay / hold
+        levels = np.append(
+            drives.random_levels(self.span, 2 * delay + 700, 500), drives.trial_levels(self.span, delay)
+        )
+        coarse = time_constant / (3 if len(bench.taps) > 4 and loop.delay > 50 * time_constant else 6)
+        shots.append(self._play(levels, hold, bench.taps, coarse, line))
+
+        self.tell("Fitting the twin", 0.75)
+        found = fit_calibration(
+            shots, bench=bench.name, limits=bench.limits, simulated=bench.simulated, start=loop
+        )
+        return found.model_copy(update={"levels_played": self.played})
+
+    def diagnose(self) -> None:
+        """Raise the fault behind a symptom, if a look at the board at rest and at every tap shows one."""
+        if not self.probe:
+            return
+        self.tell("Looking for the fault", 0.9)
+        hold, rest = self.probe.drive.hold, self.bench.limits.idle
+        taps = tuple(self.probe.taps)
+        if self.onset:
+            kick = drives.random_levels(self.span, 20, 600)
+            with suppress(InputError, ShotError, CircuitError):
+                quiet = self._play(np.append(kick, np.full(1200, rest)), 10 * hold, taps, hold)
+                for tap in taps:
+                    faults.refuse_oscillation(quiet.trace(tap), float(np.std(self.probe.trace(tap).volts)))
+        faults.refuse_saturation(self.probe)
+        if self.onset:
+            hold = self._playable(2 * hold, self.bench.taps)
+            self.trip = max(self.trip, 1000 * self.onset.time_constant)
+            every = self._play(drives.random_levels(self.span, 1000, 601), hold, self.bench.taps, hold / 3)
+            faults.refuse_saturation(every)
+            tap_onsets(every)
+
+    def _find_loop(self) -> Loop:
+        tap = self._find_onset()
+        assert self.probe and self.onset
+        self.tell("Finding the delay", 0.15)
+        with suppress(faults.Undiagnosed):
+            if tap == self.bench.taps[0]:
+                return rough_loop(self.probe.trace(tap), self.onset)
+        hold, first = self.probe.drive.hold, self.bench.taps[0]
+        if tap != first:
+            self.trip += _SEARCH_LEVELS * hold / 2
+        search = self._play(drives.random_levels(self.span, _SEARCH_LEVELS, 99), hold, (first,), hold / 6)
+        return rough_loop(search.trace(first))
+
+    def _find_onset(self) -> int:
+        """Probe ever more slowly until a tap answers, then at its own pace. Returns that tap."""
+        taps, hold = tuple(sorted({self.bench.taps[0], self.bench.taps[-1]})), _FIRST_HOLD
+        tried: list[float] = []
+        answering = None
+        while hold <= _LAST_HOLD and len(tried) < _MOST_PROBES:
+            if (hold := self._playable(hold, taps)) in tried:
+                break
+            self.tell(f"Probing with levels of {si(hold, 's')}", 0.02 * len(tried))
+            tried.append(hold)
+            shot = self._play(
+                drives.random_levels(self.span, _PROBE_LEVELS, len(tried)), hold, taps, hold / 8
+            )
+            found = next(((tap, onset) for tap in taps if (onset := find_onset(shot.trace(tap)))), None)
+            if not found:
+                self.probe = self.probe if answering is not None else shot
+                hold *= 10
+                continue
+            self.probe, (answering, self.onset) = shot, found
+            self.trip = max(self.onset.arrival, 0.0) + 4 * hold
+            if 0.4 <= self.onset.time_constant / hold <= 1.8:
+                break
+            hold = min(drives.rounded_hold(self.onset.time_constant), _LAST_HOLD)
+        if answering is None:
+            raise faults.dead_taps(taps)
+        return answering
+
+    def _playable(self, hold: float, taps: tuple[int, ...]) -> float:
+        """`hold`, or the shortest longer one at which the bench can record `taps`."""
+        levels, capture = drives.random_levels(self.span, _PROBE_LEVELS, 0), Capture(taps=taps, markers=False)
+        for _ in range(12):
+            with suppress(InputError):
+                sampled(self.bench, Drive(levels, hold, self.bench.limits.idle), capture, hold / 2)
+                return hold
+            hold = drives.rounded_hold(2.2 * hold)
+        sampled(self.bench, Drive(levels, hold, self.bench.limits.idle), capture, hold / 2)
+        return hold
+
+    def _play(
+        self, levels: Floats, hold: float, taps: tuple[int, ...], interval: float, line: Line | None = None
+    ) -> Shot:
+        """Markers are played only once `line` is known. Until then the fits find each shot's own timing."""
+        self.played += len(levels)
+        capture = Capture(taps=taps, tail=self.trip, line=line, markers=line is not None)
+        return play(self.bench, Drive(levels, hold, self.bench.limits.idle), capture, interval)

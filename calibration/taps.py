@@ -1,0 +1,113 @@
+"""Each tap's delay, gain, offset and impulse response, against the node's voltage as the first tap gives it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..drivers.signals import Floats
+from .least_squares import minimise
+from .loop import Prediction
+from .loop_fit import CLEARLY_BETTER
+from .record import Measured, Response, Tap
+from .shot import Trace
+
+_MOST_SAMPLES = 6000
+_RESPONSES = ((3, 6), (5, 14), (8, 30))
+"""Time constants before and after its delay that a tap's response is given, in the order tried."""
+_UNKNOWN = Measured(value=0.0, error=0.0)
+
+
+@dataclass(frozen=True)
+class TapView:
+    """A tap's samples, at the times when they would show the node if it had no delay."""
+
+    prediction: Prediction
+    times: Floats
+    volts: Floats
+
+    @classmethod
+    def of(cls, prediction: Prediction, trace: Trace, delay: float) -> "TapView":
+        """The samples that show the part of the node's voltage that is known."""
+        loop = prediction.loop
+        times = trace.times * (1 - loop.clocks[prediction.index])
+        margin = 32 * loop.time_constant + trace.hold
+        span = [prediction.known[0] + margin, prediction.known[1] - margin]
+        chosen = np.arange(*np.searchsorted(times - delay, span))
+        if len(chosen) > _MOST_SAMPLES:
+            chosen = chosen[np.sort(np.random.default_rng(0).choice(len(chosen), _MOST_SAMPLES, False))]
+        return cls(prediction, times[chosen], trace.volts[chosen])
+
+    def node(self, delay: float | Floats) -> Floats:
+        """The node's voltage `delay` before each sample; a row for each, if there are several."""
+        known = self.prediction.node
+        places = np.clip(
+            np.add.outer(-np.asarray(delay), self.times) / self.prediction.step, 0, len(known) - 2
+        )
+        whole = places.astype(np.intp)
+        left = known[whole]
+        return left + (places - whole) * (known[whole + 1] - left)
+
+    def residual(self, tap: Tap) -> Floats:
+        response = tap.response or Response(start=0.0, step=1.0, weights=(1.0,))
+        lags = tap.delay.value + response.start + response.step * np.arange(len(response.weights))
+        return self.volts - tap.offset.value - tap.gain.value * (np.array(response.weights) @ self.node(lags))
+
+
+def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
+    """A tap's values, its noise aside. `rough_delay` must be right to within a level or so."""
+    view, loop = TapView.of(prediction, trace, rough_delay), prediction.loop
+    tried = rough_delay + np.linspace(-1, 1, 25) * (trace.hold + loop.time_constant)
+    shown = view.node(tried)
+    shown -= shown.mean(axis=1, keepdims=True)
+    match, power = shown @ view.volts, np.square(shown).sum(axis=1)
+    best, step = np.argmax(match**2 / power), prediction.step
+
+    def slopes(values: Floats) -> Floats:
+        late, now, early = view.node(values[0] + np.array([step / 2, 0, -step / 2]))
+        return np.stack([values[1] * (late - early) / step, now, np.ones_like(now)])
+
+    pure = minimise(
+        lambda values: view.volts - values[1] * view.node(values[0]) - values[2],
+        slopes,
+        np.array([tried[best], match[best] / power[best], 0.0]),
+    )
+    delay, gain, offset = (Measured(value=v, error=e) for v, e in zip(pure.values, pure.errors, strict=True))
+    tap = Tap(number=trace.tap, delay=delay, gain=gain, offset=offset, noise=_UNKNOWN)
+    return tap if len(loop.lags) == 1 else _with_response(view, tap, pure.held_back)
+
+
+def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
+    """`tap` with the shortest impulse response that predicts it about as well as any."""
+    loop = view.prediction.loop
+    step, best = loop.time_constant / 6, tap
+    along = max(tap.delay.value - min(loop.arrivals[view.prediction.index], 0.0), 0.0)
+    for before, after in _RESPONSES:
+        lags = step * np.arange(-min(6 * before, int(along / step)), 6 * after + 1)
+        design = np.vstack([view.node(tap.delay.value + lags), np.ones(len(view.times))])
+        fit = minimise(
+            lambda values, design=design: view.volts - values @ design,  # type: ignore[misc]
+            lambda _, design=design: design,  # type: ignore[misc]
+            np.append(tap.gain.value * (lags == 0), tap.offset.value),
+            np.eye(len(lags), len(design)) / (0.2 * abs(tap.gain.value)),
+            rounds=2,
+        )
+        if fit.held_back > CLEARLY_BETTER * error:
+            break
+        error, gain = fit.held_back, fit.values[:-1].sum()
+        found = {
+            "response": Response(start=lags[0], step=step, weights=tuple(fit.values[:-1] / gain)),
+            "gain": Measured(value=gain, error=tap.gain.error),
+            "offset": Measured(value=fit.values[-1], error=fit.errors[-1]),
+        }
+        best = tap.model_copy(update=found)
+    return best
+
+
+def line_gain(taps: list[Tap], delay: Measured) -> Measured | None:
+    """What is left after a whole delay, if the line loses evenly along its length."""
+    first, last = taps[0], taps[-1]
+    if first is last:
+        return None
+    lengths = delay.value / (last.delay.value - first.delay.value)
+    left = abs(last.gain.value) ** lengths
+    return Measured(value=left, error=left * lengths * last.gain.error / abs(last.gain.value))

@@ -1,0 +1,84 @@
+"""A calibration as a model bench."""
+
+import numpy as np
+
+from ..drivers.schema import Settings
+from ..drivers.signals import Drive, Floats
+from ..mock_hw.circuit.settings import CircuitSettings
+from ..mock_hw.circuit.solver import Solver
+from ..mock_hw.converter import ConverterSettings
+from .curves import MackeyGlass
+from .record import Calibration, Response
+
+
+def twin_settings(calibration: Calibration) -> tuple[CircuitSettings, ConverterSettings]:
+    """The noise that all taps share is the converter's, so that an experiment can replace it."""
+    shared = float(np.median([tap.noise.value for tap in calibration.taps]))
+    taps = []
+    for tap in calibration.taps:
+        delay = max(tap.delay.value - calibration.latency, 0.0)
+        own = tap.noise.value > 1.1 * shared + 3 * tap.noise.error
+        taps.append(
+            {"number": tap.number, "delay": delay, "gain": tap.gain.value, "offset": tap.offset.value}
+            | ({"noise": float(np.sqrt(tap.noise.value**2 - shared**2))} if own else {})
+            | ({"response": _response(tap.response, delay)} if tap.response else {})
+        )
+    circuit = {
+        "time_constant": calibration.time_constant.value,
+        "delay": calibration.delay.value,
+        "feedback_gain": calibration.loop_gain.value,
+        "node_noise": calibration.node_noise,
+        "measured_taps": taps,
+        **_curve(calibration),
+    }
+    if calibration.response:
+        circuit["line_response"] = _response(calibration.response, calibration.delay.value)
+    return CircuitSettings.parse(circuit), ConverterSettings(noise=shared)
+
+
+def twin_text(calibration: Calibration) -> str:
+    import tomli_w
+
+    tables: dict[str, Settings] = dict(zip(("circuit", "converter"), twin_settings(calibration), strict=True))
+    tables["limits"] = calibration.limits
+    kind = "simulated bench" if calibration.simulated else "bench"
+    return (
+        f"# The twin of {kind} {calibration.bench!r}, calibrated {calibration.created:%Y-%m-%d %H:%M} UTC.\n"
+        f"# Its error on an unseen drive was {calibration.twin_nrmse:.2g} (NRMSE).\n\n"
+    ) + tomli_w.dumps({name: table.given() for name, table in reversed(tables.items())})
+
+
+def quiet_twin(calibration: Calibration) -> CircuitSettings:
+    """The twin's circuit without its noise."""
+    return twin_settings(calibration)[0].model_copy(update={"node_noise": 0.0})
+
+
+def played(
+    circuit: CircuitSettings, drive: Drive, tail: float = 0.0, steps: int | None = None
+) -> tuple[Solver, float]:
+    """A solver whose taps can be read over all of `drive` and `tail`, and its time at the first level."""
+    solver = Solver(circuit, steps=steps)
+    solver.rest(drive.rest, drive.settle)
+    zero, after = solver.time, np.full(int(tail / drive.hold) + 2, drive.rest)
+    solver.advance(np.concatenate([drive.levels, after]), drive.hold)
+    return solver, zero
+
+
+def _response(response: Response, delay: float) -> dict[str, object]:
+    """Weights that would come before the node's own signal are added to the first that doesn't."""
+    early = max(0, int(np.ceil(-(delay + response.start) / response.step - 1e-6)))
+    weights = (sum(response.weights[: early + 1]), *response.weights[early + 1 :])
+    start = max(delay + response.start + early * response.step, 0.0)
+    return {"start": start, "interval": response.step, "weights": weights}
+
+
+def _curve(calibration: Calibration) -> dict[str, object]:
+    curve, span = calibration.curve, calibration.free_form
+    if isinstance(curve, MackeyGlass) and curve.exponent % 1 == 0:
+        return {"beta": curve.beta, "exponent": curve.exponent, "knee": curve.knee}
+    # A fractional exponent is tabulated too, since the solver refuses its formula below zero.
+    margin = (span.high - span.low) / 4
+    z: Floats = np.linspace(span.low - margin, span.high + margin, 241)
+    ends = np.clip(z, span.low, span.high)
+    values = curve(ends) + curve.derivatives(ends)[0] * (z - ends)
+    return {"curve": {"low": float(z[0]), "high": float(z[-1]), "values": values.tolist()}}

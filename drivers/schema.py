@@ -191,7 +191,7 @@ def problems(error: ValidationError, data: Any) -> dict[str, str]:
 def read_toml(path: str | Path) -> dict[str, Any]:
     """A TOML file's tables."""
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " "))
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

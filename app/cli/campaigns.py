@@ -38,7 +38,10 @@ def show_status(results: Results, screen: Console) -> None:
     for cause, count in Counter(error for *_, error in results.failures()).most_common(3):
         screen.print(f"{count} failed: {cause}")
     if status.pending and not status.active:
-        screen.print("Give the same `mglab run` command to resume it.")
+        played = results.facts["source"]["recipe"]
+        screen.print(
+            "Give the same command to resume it." if played else "Analyse the other recordings into it."
+        )
 
 
 def _scores_table(results: Results) -> str:

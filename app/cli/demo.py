@@ -6,7 +6,7 @@ from statistics import median
 
 from ..templates import TEMPLATES
 from .run import following
-from .terminal import console
+from .terminal import console, progress_bar
 
 
 def demo(*, out: Path | None = None) -> int:
@@ -18,6 +18,7 @@ def demo(*, out: Path | None = None) -> int:
         The folder for the campaigns and reports. Default: a new one in runs/.
     """
     from ...protocols.campaign.engine import folders_for, run_queue
+    from ..reports.index import write_reports
 
     fresh = (Path("runs", f"demo-{number}") for number in itertools.count(1))
     out = out or next(folder for folder in fresh if not folder.exists())
@@ -37,4 +38,8 @@ def demo(*, out: Path | None = None) -> int:
                 median(row[n] for row in done) for n in ("nrmse", "nmse", "baseline_nrmse")
             )
             print(f"{results.title:<22}{nrmse:>7.3f}{nmse:>8.4f}{baseline:>23.3f}{len(done):>8}")
+    with progress_bar() as bar:
+        bar("Writing the report", 0.0)
+        index = write_reports(out)
+    console.print(f"Report: {index}")
     return int(any(results.status().done < len(results) for results in campaigns))

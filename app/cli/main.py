@@ -1,5 +1,6 @@
 """The `mglab` command. A command's module is imported only when that command runs."""
 
+import io
 import sys
 
 from cyclopts import App, CycloptsError
@@ -34,6 +35,9 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command. The exit status is 0 if done, 1 if failed or incomplete, and 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows, it would have no θ or τ.
+            stream.reconfigure(encoding="utf-8", errors="replace")
     app = App(
         name="mglab",
         help="A lab for analog Mackey-Glass reservoir computers.",

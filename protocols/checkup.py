@@ -180,14 +180,14 @@ class _Tests:
         line = self.bench.line
         hold = max(2 * line.time_constant, line.delay / 500) if line else None
         found = self.checkup.survey = survey(self.bench, self.progress, hold)
+        if found.oscillating:
+            return "fail", *_oscillating([tap for tap in found.taps if tap.restless])
         if any(tap.alive for tap in found.taps):
             swing, hold = np.ptp(found.drive.levels), found.drive.hold
             return (
                 "pass",
                 f"The circuit answers a test signal of {si(swing, 'V')} at {si(hold, 's')} a level.",
             )
-        if restless := [tap for tap in found.taps if tap.restless]:
-            return "fail", *_oscillating(restless)
         if clipped := [tap for tap in found.taps if tap.clipped]:
             return "fail", *_clipping(clipped)
         return (

@@ -18,7 +18,7 @@ from ..schema import si
 from ..signals import Channel, Drive, Floats, Recording
 from .continuity import time_jump
 from .edges import Edge, time_edge
-from .matching import SEEN, STEPS, changes, earliest
+from .matching import SEEN, STEPS, changes, earliest, smooth_power
 
 LENGTH = 256
 """Levels in a marker."""
@@ -207,14 +207,10 @@ def refuse_oscillating(channel: Channel, interval: float, marked: Marked, start:
     """
 
     def power(first: float, last: float) -> float:
-        """The variance between two levels, without white noise."""
         ends = (
             max(0, int((start + level * marked.hold - channel.start) / interval)) for level in (first, last)
         )
-        volts = channel.volts(*ends)
-        volts = volts - volts.sum() / max(1, len(volts))
-        smooth = volts[1:] @ volts[:-1]
-        return float(smooth / len(volts)) if smooth > 0.3 * (volts @ volts) else 0.0
+        return smooth_power(channel.volts(*ends))
 
     quiet = marked.first - marked.opening - LENGTH
     ends = (marked.opening, marked.first) if quiet >= marked.opening else (marked.opening,)

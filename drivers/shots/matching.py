@@ -73,6 +73,13 @@ def changes(channel: Channel, interval: float, hold: float, start: float, end: f
     return Changes(np.diff(areas, 2, axis=0), begin, hold)
 
 
+def smooth_power(volts: Floats) -> float:
+    """The variance without white noise, or zero if there is little else."""
+    volts = volts - volts.sum() / max(1, len(volts))
+    smooth = volts[1:] @ volts[:-1]
+    return float(smooth / len(volts)) if smooth > 0.3 * (volts @ volts) else 0.0
+
+
 def earliest(scores: Floats) -> int:
     """The first strong peak. Later ones are its echoes, which can match as well as it does."""
     first = int(np.argmax(scores >= 0.6 * scores.max()))

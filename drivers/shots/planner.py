@@ -1,7 +1,9 @@
 """How a run is cut into shots and sampled, given what the instruments can do."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +20,8 @@ USUAL_SAMPLES = 20
 """Per level, where memory allows. They are averaged, which wins back some of a scope's noise."""
 SPLIT_BELOW = 6
 """A run is split rather than recorded with fewer samples a level."""
+SPLIT_ALLOWANCE = 0.15
+"""The extra playing time that may be spent on splitting, to give a scope its usual samples."""
 FEWEST_SAMPLES = 3
 MOST_SAMPLES = 64_000_000
 """In one record, all inputs together, to bound the computer's memory."""
@@ -108,6 +112,29 @@ def plan_run(
         )
     wanted, fewest = _sampling(hold, capture, digitiser, inputs)
     memory = min(digitiser.max_samples, MOST_SAMPLES // inputs)
+    cut = partial(_cut, drive, capture, awg, digitiser.max_duration, memory, most, wanted)
+    plan = cut(fewest)
+    # A scope's noise limits the score, and twice the samples do what a repeat would, in less time.
+    if digitiser.bits < 12 and plan.samples_per_level < 0.8 * wanted:
+        with suppress(InputError):
+            finer = cut(0.8 * wanted)
+            if finer.count * finer.longest <= (1 + SPLIT_ALLOWANCE) * plan.count * plan.longest:
+                return finer
+    return plan
+
+
+def _cut(
+    drive: Drive,
+    capture: Capture,
+    awg: AwgLimits,
+    longest_record: float,
+    memory: int,
+    most: float,
+    wanted: float,
+    fewest: float,
+) -> Plan:
+    """The fewest shots that give `fewest` samples a level or more."""
+    hold = drive.hold
 
     def recordable(levels: float) -> float:
         return (levels - _latency_levels(hold)) / (1 + CLOCK_ALLOWANCE)
@@ -115,7 +142,7 @@ def plan_run(
     bounds = {
         f"the generator's {awg.max_points:,} points": float(awg.max_points),
         f"the generator's longest burst of {awg.max_duration:g} s": awg.max_duration / hold,
-        f"the longest record of {digitiser.max_duration:.3g} s": recordable(digitiser.max_duration / hold),
+        f"the longest record of {longest_record:.3g} s": recordable(longest_record / hold),
         f"the digitiser's {memory:,} samples an input at {fewest:.3g} a level": min(
             most, recordable(memory / fewest)
         ),

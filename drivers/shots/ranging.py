@@ -12,7 +12,7 @@ from ..signals import Channel, Drive
 from .markers import named
 
 HEADROOM = 0.25
-"""Room left above and below a signal, as a fraction of its own span."""
+"""Room left between a signal and each rail, as a fraction of its own span."""
 AMPLE_STEPS = 2000
 """A signal that covers this many converter steps gains nothing from a narrower range."""
 SCOUT_LEVELS = 2048
@@ -27,23 +27,27 @@ class Extent:
     low: float
     high: float
     step: float
+    reach: float
+    """The distance between the rails, as a multiple of the range. Scopes convert beyond their screen."""
     clipped_low: bool
     clipped_high: bool
 
     @classmethod
-    def of(cls, channel: Channel, bits: int) -> "Extent":
+    def of(cls, channel: Channel, span: Span, bits: int) -> "Extent":
         least, most = float(channel.codes.min()), float(channel.codes.max())
         bottom, top = channel.rails or (-np.inf, np.inf)
         step = channel.scale * ((top - bottom) / 2**bits if channel.rails else 1.0)
         low, high = (code * channel.scale + channel.offset for code in (least, most))
-        return cls(low, high, step, least <= bottom, most >= top)
+        reach = step * 2**bits / (span[1] - span[0]) if channel.rails else 1.0
+        return cls(low, high, step, max(1.0, reach), least <= bottom, most >= top)
 
     @property
     def clipped(self) -> bool:
         return self.clipped_low or self.clipped_high
 
     def fitting(self) -> Span:
-        room = HEADROOM * (self.high - self.low) + 1.5 * self.step
+        headroom = max(0.05, ((1 + 2 * HEADROOM) / self.reach - 1) / 2)
+        room = headroom * (self.high - self.low) + 1.5 * self.step
         return self.low - room, self.high + room
 
     def wastes(self, span: Span, share: float) -> bool:

@@ -161,7 +161,7 @@ class Run:
             record = self._take(plan)
             first = max(0, int((settled - record.channels[0].start) / record.interval))
             channels = dict(zip(self.inputs, samples_of(record, first, record.samples).channels, strict=True))
-            extents = {port: Extent.of(channel, self.digitiser.bits) for port, channel in channels.items()}
+            extents = {port: Extent.of(channels[port], granted[port], self.digitiser.bits) for port in spans}
             clipped = [port for port in spans if extents[port].clipped]
             for port in clipped:
                 if attempt == RANGE_ATTEMPTS - 1 or ranging.is_widest(granted[port], self.digitiser):

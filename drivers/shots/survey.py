@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..bench import Bench, Capture, Limits, Progress
-from ..errors import InputError, ShotError
+from ..errors import InputError
 from ..signals import Channel, Drive, Floats
 from . import markers
 from .edges import Edge, time_edge
 from .markers import GAP, LENGTH, Marked
+from .matching import smooth_power
 
 HOLDS = (2e-4, 2e-3, 2e-2, 2e-5, 2e-6)
 """Seconds a level, tried in turn until the whole line has answered."""
@@ -31,7 +32,7 @@ class TapReading:
     noise: float
     """The rms at rest."""
     restless: bool
-    """Whether it moves at rest about as much as when driven: an oscillation, or hum."""
+    """Whether it moves at rest by a good part of what it does when driven: an oscillation, or hum."""
     signal: float
     """The rms under the test signal."""
     clipped: float
@@ -48,6 +49,11 @@ class Survey:
     """The test signal."""
     traces: dict[str, Floats]
     """`time`, and each tap's volts, as recorded."""
+
+    @property
+    def oscillating(self) -> bool:
+        """Whether most taps are restless. A single one may be a loose wire that picks up hum."""
+        return 2 * sum(tap.restless for tap in self.taps) > len(self.taps)
 
 
 def probe_levels(limits: Limits) -> Floats:
@@ -69,6 +75,8 @@ def survey(bench: Bench, progress: Progress, hold: float | None = None) -> Surve
         except InputError as error:
             refusal = refusal or error
             continue
+        if found.oscillating:
+            return found
         if best is None or _answers(found) > _answers(best):
             best = found
         if _whole_line_seen(found):
@@ -108,11 +116,7 @@ def _survey_at(bench: Bench, hold: float) -> Survey:
 
 def _reading(channel: Channel, interval: float, marked: Marked, edge: Edge | None) -> TapReading:
     assert channel.tap is not None
-    start, restless = edge.time - marked.opening * marked.hold if edge else 0.0, False
-    try:
-        markers.refuse_oscillating(channel, interval, marked, start)
-    except ShotError:
-        restless = True
+    start = edge.time - marked.opening * marked.hold if edge else 0.0
 
     def volts(first: int, last: int, late: float) -> Floats:
         return channel.volts(
@@ -120,14 +124,17 @@ def _reading(channel: Channel, interval: float, marked: Marked, edge: Edge | Non
         )
 
     quiet = volts(GAP, marked.opening - GAP, 0.0)
+    signal = volts(marked.opening, marked.opening + LENGTH, start)
+    across = np.linspace(-1, 1, len(quiet))
+    wobble = quiet - np.polyval(np.polyfit(across, quiet, 2), across)  # A slow board may still be settling.
     return TapReading(
         tap=channel.tap,
         channel=channel.name,
         alive=edge is not None,
         rest=float(quiet.mean()),
         noise=float(quiet.std()),
-        restless=restless,
-        signal=float(volts(marked.opening, marked.opening + LENGTH, start).std()),
+        restless=bool(smooth_power(wobble) > 0.03 * signal.var() + 1e-20),
+        signal=float(signal.std()),
         clipped=channel.clipped(),
         delay=float(start) if edge else None,
         gain=markers.swing(edge, marked) if edge else None,

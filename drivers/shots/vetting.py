@@ -12,7 +12,7 @@ from ..schema import si
 from ..signals import Channel, Floats, Recording
 from . import markers
 from .markers import Marked, Timing, named
-from .matching import SEEN
+from .matching import SEEN, smooth_power
 from .planner import LATENCY_LEVELS
 
 DELIVERY_TOLERANCE = 0.1
@@ -164,9 +164,7 @@ def _explained(error: ShotError, record: Recording, marked: Marked) -> ShotError
         return oscillation
     if markers.sighting(tap, record.interval, marked, _anywhere(marked)) is not None:
         return error
-    middle = tap.volts(record.samples // 2, record.samples // 2 + 200_000)
-    middle -= middle.mean()
-    if middle[1:] @ middle[:-1] <= 0.3 * (middle @ middle):
+    if not smooth_power(tap.volts(record.samples // 2, record.samples // 2 + 200_000)):
         return _dead(tap)
     return ShotError(
         f"The record of {named(tap)} doesn't hold this shot's markers. It is left over from another shot, "

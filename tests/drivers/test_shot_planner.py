@@ -42,10 +42,20 @@ def test_shots_fit_the_instruments_and_cover_the_run_after_a_washout(count, room
         assert shot.levels[0] == shot.levels[-1] == drive.rest
 
 
-def test_a_run_is_sampled_less_finely_before_it_is_split():
-    short, long, too_long = (plan_run(ramp(n), Capture(), AWG, SCOPE, 2) for n in (20_000, 250_000, 400_000))
-    assert (short.count, long.count, too_long.count) == (1, 1, 2)
-    assert short.samples_per_level == 20 > long.samples_per_level > 7
+def test_a_fine_converter_is_given_fewer_samples_before_a_run_is_split():
+    plans = [
+        plan_run(ramp(n), Capture(), AWG, replace(SCOPE, bits=16), 2) for n in (20_000, 250_000, 400_000)
+    ]
+    assert [plan.count for plan in plans] == [1, 1, 2]
+    assert plans[0].samples_per_level == 20 > plans[1].samples_per_level > 7
+
+
+def test_a_scope_gets_more_samples_by_splitting_only_where_the_washout_is_cheap():
+    cheap, dear = (
+        plan_run(ramp(250_000), Capture(washout=washout), AWG, SCOPE, 2) for washout in (5.0, 50.0)
+    )
+    assert (cheap.count, dear.count) == (3, 1)
+    assert cheap.samples_per_level >= 16
 
 
 def test_a_constant_drive_gets_no_markers():

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..drivers.bench import Bench, Stream
+from ..drivers.bench import Bench, Capture, Schedule, Stream
 from ..drivers.errors import InputError, MglabError
-from ..drivers.signals import Floats
+from ..drivers.signals import Drive, Floats
 from .encoding import with_earlier
 from .readouts.ridge import Readout
 from .readouts.training import train
@@ -105,11 +105,11 @@ def _control(
 
 def check_loop(bench: Bench) -> None:
     """Refuse a bench that can't stream, before its training shot is played."""
-    if type(bench).stream is Bench.stream:
-        raise InputError(
-            f"task.closed_loop: bench {bench.name} can't close a loop. That needs a model, "
-            "or a DAQ for both output and input."
-        )
+    schedule = Schedule(np.array(bench.taps[-1:]), np.zeros(1))
+    try:
+        bench.stream(Drive(np.zeros(1), 1.0), schedule, Capture())  # Nothing starts until it is entered.
+    except InputError as error:
+        raise InputError(f"task.closed_loop: {error}") from None
 
 
 def close_loops(

@@ -74,10 +74,10 @@ def _stacked(top: _Reduced, bottom: _Reduced) -> _Reduced:
     )
 
 
-def _best_strength(fit: _Reduced, held: _Reduced) -> Floats:
+def _best_strength(fit: _Reduced, held: _Reduced, rounding: float) -> Floats:
     """For each output, the penalty with which a fit to `fit` does best on `held`."""
     left, singular, right = np.linalg.svd(fit.triangle[1:, 1:])
-    strengths = _STRENGTHS * max(singular[0] ** 2, 1e-200)
+    strengths = np.maximum(_STRENGTHS * singular[0] ** 2, rounding**2)
     strengths = strengths[strengths >= 1e-4 * singular[-1] ** 2]  # Weaker ones change nothing.
     ones = held.triangle[:, :1] / fit.triangle[0, 0]
     states = (held.triangle[:, 1:] - ones * fit.triangle[0, 1:]) @ right.T
@@ -115,6 +115,11 @@ def _centre(states: Floats) -> Floats:
     return states[:: max(1, len(states) // 32)].mean(axis=0)
 
 
+def _rounding(states: Floats, centre: Floats) -> float:
+    """The singular value below which a direction is only the rounding error of the states' mean level."""
+    return max(1e-15 * float(np.sqrt(len(states)) * np.linalg.norm(centre)), 1e-100)
+
+
 def ridge(states: Floats, targets: Floats, strength: float | None = None, validation: float = 0.2) -> Readout:
     """Ridge regression with a free intercept, of `targets` (steps, outputs) on `states` (steps, features).
 
@@ -127,7 +132,7 @@ def ridge(states: Floats, targets: Floats, strength: float | None = None, valida
     if strength is None:
         cut = len(states) - max(1, round(validation * len(states)))
         fit, held = (_reduce(states[part], targets[part], centre) for part in (slice(cut), slice(cut, None)))
-        problem, strengths = _stacked(fit, held), _best_strength(fit, held)
+        problem, strengths = _stacked(fit, held), _best_strength(fit, held, _rounding(states, centre))
     else:
         problem, strengths = _reduce(states, targets, centre), np.full(targets.shape[1], float(strength))
     return _readout(problem, centre, _solve(problem, strengths), strengths)
@@ -138,6 +143,6 @@ def pseudo_inverse(states: Floats, targets: Floats) -> Readout:
     centre = _centre(states)
     problem = _reduce(states, targets, centre)
     left, singular, right = np.linalg.svd(problem.triangle[1:, 1:])
-    kept = singular > 1e-14 * (singular[0] + np.sqrt(len(states)) * np.linalg.norm(centre))
+    kept = singular > 1e-14 * singular[0] + _rounding(states, centre)
     weights = right[kept].T @ (left[:, kept].T @ problem.targets[1:] / singular[kept, None])
     return _readout(problem, centre, weights, None)

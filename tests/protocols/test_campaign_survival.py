@@ -17,6 +17,10 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="Windows has no such sig
 LONG_SHOT = SMALL_TRIAL | {"task": {"train": 40_000}, "campaign": {"watchdog": 10, "backoff": 0}}
 
 
+def retries(folder):
+    return [event["text"] for event in mglab.load(folder).events() if event["kind"] == "retry"]
+
+
 @pytest.fixture(scope="module")
 def board(tmp_path_factory):
     """A small calibrated board. Tests may rewrite its file, which keeps the calibration."""
@@ -66,8 +70,7 @@ def test_a_killed_or_hung_worker_is_parked_and_replaced(playing, tmp_path, blow)
     process, rig, _ = playing
     getattr(workers_of(process)[0], blow)()
     eventually(lambda: rig.output() == 0, 30)
-    events = eventually(lambda: mglab.load(tmp_path / "out").events())
-    assert "The output was parked" in events[0]["text"]
+    assert "The output was parked" in eventually(lambda: retries(tmp_path / "out"))[0]
     eventually(lambda: rig.output() > 0.5)
 
 
@@ -127,7 +130,7 @@ def test_a_disk_that_fills_leaves_the_store_whole(tmp_path):
 
 def test_faults_in_one_shot_of_five_corrupt_no_score(tmp_path):
     clean, faulty = soak(tmp_path, 60, fault_rate=0.2)
-    assert faulty.status().done == 60 and any(event["kind"] == "retry" for event in faulty.events())
+    assert faulty.status().done == 60 and retries(faulty.folder)
     assert faulty["nrmse"] == pytest.approx(clean["nrmse"], abs=0.02)
     played = sorted(clean, key=lambda row: row["finished"])
     assert [row["trial"] for row in played] != list(range(1, 61))
@@ -141,5 +144,5 @@ def test_a_fault_that_persists_stops_the_campaign_with_its_cause(board, tmp_path
     with pytest.raises(mglab.MglabError):
         mglab.run(experiment, bench=board('fault_rate = 1\nfaults = ["overflow"]'), out=tmp_path)
     results = mglab.load(tmp_path)
-    assert (results.status().pending, len(results.events())) == (3, 2)
-    assert results.events()[0]["text"].startswith(results.status().message[:20])
+    assert (results.status().pending, len(retries(tmp_path))) == (3, 2)
+    assert retries(tmp_path)[0].startswith(results.status().message[:20])

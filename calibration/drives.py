@@ -9,7 +9,7 @@ from ..drivers.errors import CircuitError, InputError
 from ..drivers.signals import Drive, Floats
 from ..mock_hw.circuit.settings import CircuitSettings
 from ..mock_hw.circuit.solver import Solver
-from .curves import MackeyGlass, slope
+from .curves import FreeForm, MackeyGlass, slope
 from .loop import Loop
 
 Span = tuple[float, float]
@@ -18,7 +18,7 @@ MOST_LEVELS = 20_000
 _UNLIMITED = (-2.0, 2.0)
 _NEAREST_POLE = 0.6
 """How far below zero the curve's input may go, in knees. An odd exponent has a pole at 1."""
-_SECTIONS = ((0, 1), (0, 0.25), (0.15, 0.5), (0.35, 0.7), (0.7, 1), (0, 0.5), (0, 0.1), (0.3, 1))
+_SECTIONS = ((0, 1), (0, 0.25), (0.15, 0.5), (0.35, 0.7), (0.7, 1), (0, 0.5), (0, 0.05), (0.3, 1))
 """Parts of the span to dwell in. Only a lasting bias takes the loop to its extremes."""
 
 
@@ -69,7 +69,7 @@ def negative_levels(loop: Loop, formula: MackeyGlass, limits: Limits, hold: floa
     """
     lowest, highest = limits.drive or _UNLIMITED
     delay, gain = loop.delay / hold, loop.gain * float(slope(loop.curve, np.zeros(1))[0])
-    exponent = max(1, 2 * math.floor((formula.exponent - 0.95) / 2) + 1)
+    exponent = max(1, 2 * math.floor((formula.exponent - 0.8) / 2) + 1)
     worst = CircuitSettings(
         time_constant=loop.time_constant,
         delay=loop.delay,
@@ -81,13 +81,15 @@ def negative_levels(loop: Loop, formula: MackeyGlass, limits: Limits, hold: floa
     shape = np.concatenate(
         [random_levels((-1, 1), delay + 1.5 * size, 300), random_levels((-1, 0.2), size, 301)]
     )
-    for depth in min(-lowest, formula.knee) * np.geomspace(1, 0.03, 25) if lowest < 0 else ():
+    assert isinstance(loop.curve, FreeForm)
+    reach = min(formula.knee, 1.3 * loop.curve.high)
+    for depth in min(-lowest, reach) * np.geomspace(1, 0.03, 25) if lowest < 0 else ():
         levels = np.minimum(depth * shape, highest)
         try:
-            node = Solver(worst).advance(levels, hold)
+            node = Solver(worst).advance(np.append(levels, np.full(int(20 * delay), limits.idle)), hold)
         except CircuitError:
             continue
-        if node.min() - depth >= -_NEAREST_POLE * formula.knee:
+        if node.min() - depth >= -_NEAREST_POLE * reach:
             return levels
     return None
 

@@ -148,7 +148,7 @@ def _draft(
         limits=limits,
         time_constant=best.measured("time_constant"),
         delay=pure.measured("delay"),
-        loop_gain=Measured(value=loop.gain, error=pure.errors["weights"][0]),
+        loop_gain=Measured(value=loop.gain, error=pure.measured("weights").error),
         line_gain=line_gain(taps, pure.measured("delay")),
         response=response,
         beta=formula.measured("curve", 0),

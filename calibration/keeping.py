@@ -7,6 +7,7 @@ from filelock import FileLock
 
 from ..drivers.bench import Bench, Progress
 from ..drivers.disk import file_name, home
+from ..drivers.errors import CalibrationError, InputError
 from .record import Calibration
 
 
@@ -18,6 +19,20 @@ def history(key: str) -> list[Path]:
 def current(key: str) -> Calibration | None:
     files = history(key)
     return Calibration.load(files[-1]) if files else None
+
+
+def usable(key: str) -> Calibration | None:
+    """The current calibration, unless its file can't be read. A new one can still be kept after it."""
+    try:
+        return current(key)
+    except InputError:
+        return None
+
+
+def unchanged(error: CalibrationError, old: Calibration | None) -> CalibrationError:
+    """`error`, saying that the calibration before it stays."""
+    kept = f" The calibration of {old.created.astimezone():%Y-%m-%d %H:%M} is kept." if old else ""
+    return CalibrationError(f"{error}{kept}")
 
 
 def keep(key: str, calibration: Calibration) -> Path:
@@ -45,7 +60,10 @@ def ensure_calibration(
         return old
     from .procedure import calibrate
 
-    new = calibrate(bench, progress)
+    try:
+        new = calibrate(bench, progress)
+    except CalibrationError as error:
+        raise unchanged(error, old) from None
     keep(key, new)
     if old and on_change:
         how = "; ".join(changes(old, new)) or symptom

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..drivers.signals import Floats
+from .shot import rms
 
 BLOCKS = 40
 """Runs of neighbouring samples, which are taken as independent of each other."""
@@ -32,11 +34,7 @@ def minimise(
     expected to be about 1 in each row, which settles whatever the samples leave open.
     """
     values, left = start, residual(start)
-    edges = np.linspace(0, len(left), BLOCKS + 1).astype(int)
-    blocks = [slice(edges[n], edges[n + 1]) for n in range(BLOCKS) if n % 5 != 2]
-    used = np.zeros(len(left), bool)
-    for block in blocks:
-        used[block] = True
+    blocks, used = _blocks(len(left))
     stiffness = np.zeros((len(start), len(start))) if prior is None else prior.T @ prior
     damping = 1e-9
     for _ in range(rounds):
@@ -60,4 +58,18 @@ def minimise(
     pulls = np.array([jacobian[:, block] @ left[block] for block in blocks]) / scale
     shifts = np.linalg.solve(normal + 1e-13 * np.eye(len(scale)), pulls.T)
     errors = np.minimum(np.linalg.norm(shifts, axis=1) / scale, 1e9)
-    return Solution(values, errors, float(np.sqrt(np.mean(left[~used] ** 2))))
+    return Solution(values, errors, held_back(left))
+
+
+def held_back(residual: Floats) -> float:
+    """The rms of the samples that `minimise` leaves out."""
+    return rms(residual[~_blocks(len(residual))[1]])
+
+
+def _blocks(count: int) -> tuple[list[slice], NDArray[np.bool_]]:
+    edges = np.linspace(0, count, BLOCKS + 1).astype(int)
+    blocks = [slice(edges[n], edges[n + 1]) for n in range(BLOCKS) if n % 5 != 2]
+    used = np.zeros(count, bool)
+    for block in blocks:
+        used[block] = True
+    return blocks, used

@@ -17,6 +17,8 @@ from .curves import Curve
 from .shot import Trace
 
 STEPS_PER_TIME_CONSTANT = 12
+GRID_ERROR = 1e-4
+"""The relative error that steps of that size leave in a fitted value. In a delay it is of five time constants."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from ..drivers.signals import Floats
 from .curves import FreeForm, MackeyGlass
 from .least_squares import minimise
-from .loop import Loop, Prediction
+from .loop import GRID_ERROR, Loop, Prediction
 from .record import Measured
 from .shot import Trace, rms
 from .timing import Echo
@@ -17,8 +17,10 @@ from .timing import Echo
 TIMING = ("time_constant", "delay", "arrivals", "clocks")
 CLEARLY_BETTER = 0.9
 """A freer model replaces a simpler one when it leaves less than this share of the error, on held-back data."""
+GOOD_ENOUGH = 2e-3
+"""No longer impulse response is tried once the error is below this share of the signal's spread."""
 _SPANS = 28
-_RESPONSES = ((3, 5), (5, 12), (8, 24))
+_RESPONSES = ((2, 4), (4, 10), (8, 24))
 """Time constants before and after the delay that a line's response is given, in the order tried."""
 
 
@@ -30,7 +32,9 @@ class Fit:
     """Volts rms by which it misses samples that it wasn't fitted to."""
 
     def measured(self, name: str, index: int = 0) -> Measured:
-        return Measured(value=self.loop.values(name)[index], error=self.errors[name][index])
+        value = self.loop.values(name)[index]
+        size = 5 * self.loop.time_constant if name in ("delay", "arrivals") else value
+        return Measured(value=value, error=np.hypot(self.errors[name][index], GRID_ERROR * size))
 
 
 @dataclass(frozen=True)
@@ -116,20 +120,11 @@ def first_loop(trace: Trace, arrival: float, time_constant: float, echo: Echo) -
     return refined(loop, opening, ["time_constant", "delay", "arrivals", "weights", "curve"]).loop
 
 
-def fit_roughly(start: Loop, trace: Trace) -> tuple[Loop, MackeyGlass | None]:
-    """A pure delay with a free-form curve, and the formula nearest to that.
-
-    There is no formula if the curve is one with a fractional exponent, which has no values below zero.
-    """
-    names = [*TIMING, "weights", "curve"]
-    free = refined(_respanned(start, [trace], _SPANS), [trace], names)
-    loop = _with_offset(free.loop, _reading_at_zero(free.loop))
-    formula = refined(
-        _nearest_formula(loop, inputs_seen(loop, [trace])), [trace], [*names, "offset"], rounds=5
-    )
-    assert isinstance(formula.loop.curve, MackeyGlass)
-    fractional = formula.held_back < 3 * free.held_back and formula.held_back < 0.05 * np.std(trace.volts)
-    return loop, None if fractional and not _whole_exponent(formula) else formula.loop.curve
+def fit_roughly(start: Loop, trace: Trace) -> tuple[Loop, MackeyGlass]:
+    """A pure delay with a free-form curve, and the formula that is nearest to that curve."""
+    loop = refined(_respanned(start, [trace], _SPANS), [trace], [*TIMING, "weights", "curve"], rounds=6).loop
+    loop = _with_offset(loop, _reading_at_zero(loop))
+    return loop, _nearest_formula(loop, inputs_seen(loop, [trace]))
 
 
 def fit_loop(start: Loop, traces: Sequence[Trace]) -> LoopFits:
@@ -137,13 +132,18 @@ def fit_loop(start: Loop, traces: Sequence[Trace]) -> LoopFits:
     names = [*TIMING, "weights", "curve"]
     pure = free = refined(_respanned(start, traces, _SPANS), traces, names)
     for before, after in _RESPONSES:
+        if free.held_back < GOOD_ENOUGH * np.std(traces[0].volts):
+            break
         spread = [name for name in names if name != "delay"]
-        trial = refined(_spread(free.loop, before, after), traces, spread)
+        trial = refined(_spread(free.loop, before, after), traces, spread, rounds=4)
         if trial.held_back > CLEARLY_BETTER * free.held_back:
             break
         free, names = trial, spread
     free = replace(free, loop=_with_offset(free.loop, _reading_at_zero(free.loop)))
-    plain = refined(_nearest_formula(free.loop, inputs_seen(free.loop, traces)), traces, names)
+    # A line's response is already known well, and would only bend to hide the formula's misfit.
+    names = [name for name in names if name != "weights" or len(free.loop.lags) == 1]
+    nearest = _nearest_formula(free.loop, inputs_seen(free.loop, traces))
+    plain = refined(replace(free.loop, curve=nearest), traces, names)
     formula = refined(plain.loop, traces, [*names, "offset"])
     if free.held_back < CLEARLY_BETTER * formula.held_back:
         return LoopFits(pure, free, plain, free)
@@ -188,8 +188,8 @@ def _with_offset(loop: Loop, offset: float) -> Loop:
     return replace(loop, offset=offset, curve=shifted.with_parameters(curve.parameters - moved))
 
 
-def _nearest_formula(loop: Loop, inputs: Floats) -> Loop:
-    """`loop` with the Mackey-Glass curve, of a coarse grid, that is nearest to its own."""
+def _nearest_formula(loop: Loop, inputs: Floats) -> MackeyGlass:
+    """The Mackey-Glass curve that is nearest to `loop`'s own, from the best start on a coarse grid."""
     z = np.quantile(inputs, np.linspace(0, 1, 200))
     wanted, reach = loop.curve(z), np.abs(z).max()
     curves = []
@@ -199,7 +199,7 @@ def _nearest_formula(loop: Loop, inputs: Floats) -> Loop:
         curves.append(replace(curve, beta=float(shape @ wanted / (shape @ shape))))
     nearest = min(curves, key=lambda curve: rms(curve(z) - wanted))
     fits = [_matched(replace(nearest, odd=odd), z, wanted) for odd in (False, True)]
-    return replace(loop, curve=min(fits, key=lambda curve: rms(curve(z) - wanted)))
+    return min(fits, key=lambda curve: rms(curve(z) - wanted))
 
 
 def _matched(curve: MackeyGlass, z: Floats, wanted: Floats) -> MackeyGlass:

@@ -65,10 +65,12 @@ class _Session:
         shots = [self._play(drives.survey_levels(self.span, loop.delay / hold), hold, first, fine)]
         faults.refuse_saturation(shots[0])
         loop, formula = fit_roughly(loop, shots[0].trace(first[0]))
-        if formula and self.span[0] == 0:
-            below = drives.negative_levels(loop, formula, bench.limits, hold)
-            if below is not None:
-                self.tell("Surveying the curve below zero", 0.5)
+        if (
+            self.span[0] == 0
+            and (below := drives.negative_levels(loop, formula, bench.limits, hold)) is not None
+        ):
+            self.tell("Surveying the curve below zero", 0.5)
+            with suppress(CircuitError):  # A simulated board with a fractional exponent has no curve there.
                 shots.append(self._play(below, hold, first, fine))
 
         self.tell("Measuring the taps", 0.6)

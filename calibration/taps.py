@@ -6,13 +6,13 @@ import numpy as np
 
 from ..drivers.signals import Floats
 from .least_squares import minimise
-from .loop import Prediction
-from .loop_fit import CLEARLY_BETTER
+from .loop import GRID_ERROR, Prediction
+from .loop_fit import CLEARLY_BETTER, GOOD_ENOUGH
 from .record import Measured, Response, Tap
 from .shot import Trace
 
 _MOST_SAMPLES = 6000
-_RESPONSES = ((3, 6), (5, 14), (8, 30))
+_RESPONSES = ((2, 5), (4, 14), (8, 30))
 """Time constants before and after its delay that a tap's response is given, in the order tried."""
 _UNKNOWN = Measured(value=0.0, error=0.0)
 
@@ -71,7 +71,8 @@ def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
         slopes,
         np.array([tried[best], match[best] / power[best], 0.0]),
     )
-    delay, gain, offset = (Measured(value=v, error=e) for v, e in zip(pure.values, pure.errors, strict=True))
+    errors = np.hypot(pure.errors, GRID_ERROR * np.array([5 * loop.time_constant, pure.values[1], np.std(view.volts)]))
+    delay, gain, offset = (Measured(value=v, error=e) for v, e in zip(pure.values, errors, strict=True))
     tap = Tap(number=trace.tap, delay=delay, gain=gain, offset=offset, noise=_UNKNOWN)
     return tap if len(loop.lags) == 1 else _with_response(view, tap, pure.held_back)
 
@@ -82,6 +83,8 @@ def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
     step, best = loop.time_constant / 6, tap
     along = max(tap.delay.value - min(loop.arrivals[view.prediction.index], 0.0), 0.0)
     for before, after in _RESPONSES:
+        if error < 2 * GOOD_ENOUGH * np.std(view.volts):
+            break
         lags = step * np.arange(-min(6 * before, int(along / step)), 6 * after + 1)
         design = np.vstack([view.node(tap.delay.value + lags), np.ones(len(view.times))])
         fit = minimise(

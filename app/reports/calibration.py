@@ -1,0 +1,158 @@
+"""A calibration's findings in words, and its report."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from ...calibration.record import Calibration, Measured, Orbit, Plot
+from ...drivers.schema import si
+from .page import Page
+
+_CAPTIONS = {
+    "twin": "The twin runs free, from the drive alone, on levels that no fit saw.",
+    "curve": "Each dot is one level: the voltage that the node moved towards, against the curve's mean input.",
+    "taps": "Each tap's gain relative to the first, beside a line that loses evenly along its length.",
+    "line": "What a step at the node becomes at the curve's input, relative to its final value.",
+    "orbits_bias": "Peaks and troughs of the node under a constant drive. One point means rest.",
+    "orbits_beta": "The same for the twin, with its curve made higher or lower.",
+    "portrait": "The node against itself one delay earlier, for the widest orbit of each map.",
+}
+_PREFIXES = {-9: "n", -6: "µ", -3: "m", 0: ""}
+
+
+def with_error(measured: Measured, unit: str = "") -> str:
+    """A value to the second digit of its uncertainty: "22.4003 ± 0.0012 ms"."""
+    size = max(abs(measured.value), measured.error)
+    power = min(max(3 * math.floor(math.log10(size) / 3), -9), 0) if unit and size else 0
+    value, error = measured.value / 10**power, measured.error / 10**power
+    suffix = f" {_PREFIXES[power]}{unit}" if unit else ""
+    if not error:
+        return f"{value:.4g}{suffix}"
+    digits = min(max(1 - math.floor(math.log10(error)), 0), 8)
+    return f"{value:z.{digits}f} ± {error:.{digits}f}{suffix}"
+
+
+def findings(calibration: Calibration) -> dict[str, str]:
+    """The main results, by name."""
+    found, formula = calibration, calibration.curve_kind == "mackey_glass"
+    rows = {
+        "Time constant T": with_error(found.time_constant, "s"),
+        "Delay τ": with_error(found.delay, "s"),
+        "Loop gain": with_error(found.loop_gain),
+        "Line gain": with_error(found.line_gain) if found.line_gain else "not determined",
+        "Line's response": "smeared, and fitted as an impulse response" if found.response else "a pure delay",
+        "Curve": "Mackey-Glass"
+        if formula
+        else "free-form, which predicts better than this Mackey-Glass fit:",
+        "β": with_error(found.beta),
+        "Exponent n": with_error(found.exponent),
+        "Knee": with_error(found.knee, "V"),
+        "Node noise": f"{si(found.node_noise, 'V')} rms" if found.node_noise else "none seen",
+        "Twin's error": f"{found.twin_nrmse:.2g} (NRMSE, running free on an unseen drive)",
+        "Consistency": "not determined",
+    }
+    if found.consistency is not None:
+        rows["Consistency"] = (
+            f"{found.consistency:.6f} (no twin can beat an NRMSE of {found.repeat_nrmse:.2g})"
+        )
+    if found.regimes.over_bias:
+        rows["Twin over bias"] = _stretches(found.regimes.over_bias, "bias", " V")
+        rows["Twin over β"] = (
+            f"{_stretches(found.regimes.over_beta, 'beta')} (bias {found.regimes.over_beta[0].bias:.3g} V)"
+        )
+    if found.regimes.measured:
+        rows["Board over bias"] = _stretches(found.regimes.measured, "bias", " V")
+    if hint := found.suggestion:
+        rows["Suggested [input]"] = (
+            f'theta = "{si(hint.theta, "s")}", nodes = {hint.nodes}, scale = {hint.scale:g}, bias = {hint.bias:g}'
+        )
+    return rows
+
+
+def write_report(calibration: Calibration, path: str | Path, changes: Sequence[str] | None = None) -> Path:
+    """One HTML page. `changes` are those since the calibration before, if there was one."""
+    page = Page(
+        path, f"Calibration of {calibration.bench}", bench=calibration.bench, simulated=calibration.simulated
+    )
+    page.text(
+        f"Measured on {calibration.created.astimezone():%Y-%m-%d at %H:%M %Z}, from {calibration.levels_played:,} "
+        "levels. The model is T·x′ = −x + f(z), with z = drive + loop gain · x(t − τ). "
+        "Uncertainties are one standard error of the fit, and leave out the instruments' own accuracy."
+    )
+    page.facts(findings(calibration))
+    for note in calibration.notes:
+        page.notice(note)
+    if changes is not None:
+        page.text(f"Changes since the calibration before: {'; '.join(changes) or 'none'}.")
+
+    page.heading("Measured against fitted")
+    for name in ("twin", "curve", "line"):
+        _draw(page, calibration, name)
+    page.heading("Taps")
+    _draw(page, calibration, "taps")
+    _tap_table(page, calibration)
+    if calibration.regimes.over_bias:
+        page.heading("Regimes")
+    for name in ("orbits_bias", "orbits_beta", "portrait"):
+        _draw(page, calibration, name)
+    page.heading("The twin")
+    page.code(calibration.twin_text(), "Its bench file")
+    return page.save()
+
+
+def _stretches(orbits: Sequence[Orbit], axis: str, unit: str = "") -> str:
+    """Runs of one regime along a map. Past the first few, they are told together."""
+    runs = [
+        (regime, [getattr(orbit, axis) for orbit in run])
+        for regime, run in groupby(orbits, lambda o: o.regime)
+    ]
+    if len(runs) > 5:
+        mixed = runs[2:-1]
+        regimes = " or ".join(dict.fromkeys(regime for regime, _ in mixed))
+        runs[2:-1] = [(regimes, [mixed[0][1][0], mixed[-1][1][-1]])]  # type: ignore[list-item]
+    return ", ".join(
+        f"{regime} at {at[0]:.3g}{unit}"
+        if len(at) == 1
+        else f"{regime} from {at[0]:.3g} to {at[-1]:.3g}{unit}"
+        for regime, at in runs
+    )
+
+
+def _tap_table(page: Page, calibration: Calibration) -> None:
+    units = {"delay": "s", "gain": "", "offset": "V", "noise": "V"}
+    taps = calibration.taps
+    rows = [
+        [tap.number, *(with_error(getattr(tap, name), unit) for name, unit in units.items()), tap.twin_nrmse]
+        for tap in taps
+    ]
+    data: dict[str, list[float]] = {"tap": [tap.number for tap in taps]}
+    for name in units:
+        data[name] = [getattr(tap, name).value for tap in taps]
+        data[f"{name}_error"] = [getattr(tap, name).error for tap in taps]
+    header = ["Tap", "Delay", "Gain", "Offset", "Noise (rms)", "Twin's NRMSE"]
+    page.table(header, rows, "Each connected tap.", name="tap-values", data=data)
+
+
+def _draw(page: Page, calibration: Calibration, name: str) -> None:
+    plot: Plot | None = calibration.plots.get(name)
+    if not plot or not plot.series:
+        return
+    data = {}
+    for series in plot.series:
+        data |= {f"{series.label}: {plot.x_label}": series.x, f"{series.label}: {plot.y_label}": series.y}
+    with page.figure(
+        name, f"{plot.title}. {_CAPTIONS[name]}", data, height=3.6 if name == "portrait" else 2.8
+    ) as figure:
+        axes, lines = figure.subplots(), 0
+        for series in plot.series:
+            look: dict[str, object] = {"linestyle": "none", "marker": ".", "markersize": 2.5}
+            if series.style == "line":
+                look = {"linewidth": 0.6} if name == "portrait" else {"linestyle": "--" if lines else "-"}
+                lines += 1
+            elif series.label == "Measured":
+                look |= {"marker": "o", "markersize": 3.5, "fillstyle": "none", "color": "k", "mew": 0.5}
+            axes.plot(series.x, series.y, label=series.label, **look)  # type: ignore[arg-type]
+        axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+        axes.grid()
+        figure.legend(loc="outside upper center", ncols=min(len(plot.series), 4), markerscale=1.5)

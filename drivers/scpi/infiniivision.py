@@ -8,6 +8,7 @@ from ..errors import InstrumentError
 from ..roles import DigitiserLimits
 from ..shots.settings import ScopeSettings
 from ..signals import Channel
+from .instrument import Value
 from .scope import LEAD, Phase, ScpiScope, Timebase
 from .steps import at_least, ladder, rounded_up
 from .transport import Transport
@@ -113,7 +114,8 @@ class InfiniiVision(ScpiScope):
         with self.verified():
             self.set(":WAV:SOUR", f"CHAN{channel}")
             self.set(":WAV:POIN:MODE", "RAW")
-        for points in [*(rung for rung in POINTS if rung >= self.timebase.points), "MAX"]:
+        requests: list[Value] = [rung for rung in POINTS if rung >= self.timebase.points]
+        for points in [*requests, "MAX"]:
             self.offer(":WAV:POIN", points)
             self.do(":WAV:POIN:MODE RAW")
             preamble = self._preamble()

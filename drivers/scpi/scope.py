@@ -166,8 +166,8 @@ class ScpiScope(ScpiInstrument, ABC):
         while (now := self._phase()) != phase:
             if (waited := time.monotonic() - began) > self.transport.timeout + 1.2 * expected:
                 raise ShotError(
-                    f"{self.transport} should be {phase} but is {now} after {waited:.3g} s. "
-                    "If it triggers by itself, look for noise on the trigger cable and check scope.trigger_level.",
+                    f"{self.transport} should be {phase} but is {now} after {waited:.3g} s. If it triggers "
+                    "by itself, look for noise on the trigger cable and check scope.trigger_level.",
                     "trigger",
                 )
             time.sleep(min(0.05, 0.0005 + waited / 4))

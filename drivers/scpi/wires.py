@@ -97,8 +97,8 @@ def open_wire(address: str, library: str, timeout: float, direct: bool) -> VisaW
         manager = pyvisa.ResourceManager(library)
     except (OSError, ValueError):
         raise InputError(
-            f'The VISA library {library!r} can\'t be loaded. Set visa to "@py" for pyvisa-py, or to the path of '
-            "an installed library."
+            f'The VISA library {library!r} can\'t be loaded. Set visa to "@py" for pyvisa-py, '
+            "or to the path of an installed library."
         ) from None
     resource: Any = manager.open_resource(address, open_timeout=round(timeout * 1000))
     try:

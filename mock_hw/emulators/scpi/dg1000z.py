@@ -47,7 +47,7 @@ class Dg1000zEmulator(Generator):
         self.on(":OUTPut#:IMPedance", self.set_load, self.read_load)
         self.on("[:SOURce#]:FUNCtion:ARBitrary:SRATe", self._set_rate, lambda c: self.get("rate", c.n))
         self.on("[:SOURce#][:TRACe]:DATA:DAC16", self._packet)
-        self.on("[:SOURce#]:BURSt:TRIGger[:IMMediate]", lambda c: self.get("on", c.n) and self.trigger(c.n))
+        self.on("[:SOURce#]:BURSt:TRIGger[:IMMediate]", self._fire)
         self.on("[:SOURce#]:APPLy", read=self._applied)
         for function in FUNCTIONS:
             self.on(f"[:SOURce#]:APPLy:{function}", partial(self._apply, choice(function)(function)))
@@ -73,6 +73,10 @@ class Dg1000zEmulator(Generator):
                 self.put("rate", max(self.get("rate", channel), SLOWEST_CARRIER * length), channel)
                 self.put("burst", length <= PACKET or "no_long_bursts" not in self.quirks, channel)
         super().changed()
+
+    def _fire(self, call: Call) -> None:
+        if self.get("on", call.n):  # Otherwise the trigger is ignored.
+            self.trigger(call.n)
 
     def _set_rate(self, call: Call) -> None:
         self.put("rate", round(self.clamp(number(call.arg()), 1e-6, self.spec[1]), 6), call.n)

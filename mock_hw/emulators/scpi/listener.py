@@ -5,7 +5,6 @@ import socket
 import threading
 from contextlib import suppress
 
-from ....drivers.errors import MglabError
 from .instrument import Chunks, Emulator
 
 HOST = "127.0.0.1"
@@ -63,8 +62,6 @@ class Listener:
         with link, suppress(OSError):
             try:
                 self.converse(link)
-            except MglabError as error:  # The circuit has no solution. The next client finds out why.
-                self.emulator.complain(-300, str(error))
             finally:
                 self._links.discard(link)
 

@@ -192,7 +192,7 @@ class Oscilloscope(Emulator, ABC):
     def transfer(self, blocks: Iterable[NDArray[Any]], size: int, digits: int = 0) -> Chunks | None:
         """A definite-length block of `size` bytes, unless this shot's fault gets in the way."""
         strikes = self.board.faults.strikes
-        chunks: Chunks = (block.tobytes() for block in blocks)
+        chunks = self._encoded(blocks)
         if self.state == "running":
             self.board.reached(self.held()[0].end)
         if strikes("power_cycle"):
@@ -214,6 +214,11 @@ class Oscilloscope(Emulator, ABC):
             self.unread += [*chunks, b"\n"]
             return None
         return chunks
+
+    def _encoded(self, blocks: Iterable[NDArray[Any]]) -> Chunks:
+        yield from (block.tobytes() for block in blocks)
+        if self.record and self.record.failure:
+            self.complain(-300, self.record.failure)
 
     def _front_end(self, channel: int) -> FrontEnd:
         gain = self.attenuation(channel) / self.wiring.probe * (-1 if self.get("inverted", channel) else 1)

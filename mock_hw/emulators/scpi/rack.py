@@ -1,9 +1,10 @@
 """A bench file's generator and oscilloscope, emulated on one board and served on loopback."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
-from ....drivers.errors import InputError, nearest
+from ....drivers.errors import CircuitError, InputError, nearest
 from ....drivers.shots.settings import AwgSettings, Connection, ScopeSettings
 from ..board import Board
 from .dg1000z import Dg1000zEmulator
@@ -48,8 +49,10 @@ class Rack:
             for role, wiring in (("awg", awg), ("scope", scope))
             if wiring
         }
-        if scope:  # A DAQ counts its own shots.
-            self.emulators["awg"].before_burst = board.next_shot
+        if scope:
+            self.emulators["awg"].before_burst = board.next_shot  # A DAQ counts its own shots.
+            with suppress(CircuitError):  # Compile the solver now, not while a client's deadline runs.
+                board.record(list(scope.taps.values())[:1], board.now, 1e-6, 1)
         board.on_power_cycle.append(self._restart)
         self._ports = {role: _port(wiring) for role, wiring in (("awg", awg), ("scope", scope)) if wiring}
         self._listeners: dict[str, Listener] = {}
@@ -81,7 +84,7 @@ class Rack:
 
 
 def _port(settings: Connection) -> type[Listener]:
-    """Drivers treat a raw socket apart, so a simulation keeps to the kind of address that it stands in for."""
+    """Drivers treat a raw socket apart, so a simulation keeps to the real bench's kind of address."""
     return Vxi11Listener if settings.address.strip().upper().endswith("INSTR") else Listener
 
 

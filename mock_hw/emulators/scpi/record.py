@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ....drivers.errors import CircuitError
 from ...converter import ConverterSettings
 from ..board import Board
 from .grammar import Refusal
@@ -45,6 +46,8 @@ class Record:
         self.interval = interval
         self.points = points
         self.triggered_at = 0.0
+        self.failure = ""
+        """Why the circuit has no solution, if so. The record reads 0 V from there on."""
         self._codes: dict[int, NDArray[Any]] = {}
         self._every = 0
         self._done = 0
@@ -89,7 +92,12 @@ class Record:
         count = min(BLOCK, math.ceil(self.points / self._every) - first)
         taps = [front.tap for front in self.channels.values() if front.wired]
         begins = self.triggered_at + self.start + first * interval
-        traces = iter(self.board.record(taps, begins, interval, count) if taps else ())
+        traces = iter(np.zeros((len(taps), count)))
+        if taps and not self.failure:
+            try:
+                traces = iter(self.board.record(taps, begins, interval, count))
+            except CircuitError as error:
+                self.failure = str(error)
         added = self.board.converter
         for number, front in self.channels.items():
             volts = next(traces) if front.wired else np.zeros(count)

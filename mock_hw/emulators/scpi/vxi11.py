@@ -1,4 +1,4 @@
-"""The core channel of VXI-11, which `::INSTR` addresses use. The address names the port, so no port mapper."""
+"""The core channel of VXI-11, for `::INSTR` addresses. They name the port, so there is no port mapper."""
 
 import socket
 import struct

@@ -24,12 +24,12 @@ class Lab:
 
     def __init__(
         self, stack, awg="trueform", scope="infiniivision", *, models=None, bus="SOCKET",
-        awg_keys=None, scope_keys=None, **emulator,
+        circuit=None, awg_keys=None, scope_keys=None, **emulator,
     ):  # fmt: skip
         self.stack = stack
         self.abort = threading.Event()
         settings = EmulatorSettings.parse({"clock_error": 0, "latency": 0} | emulator)
-        self.board = Board(CircuitSettings.parse(CIRCUIT), settings=settings)
+        self.board = Board(CircuitSettings.parse(CIRCUIT | (circuit or {})), settings=settings)
         wiring = {"taps": {2: 0}, "monitor": 1, "trigger": 4 if scope == "ds1000z" else "ext"}
         self.settings = {
             "awg": AwgSettings.parse({"address": bus, "driver": awg} | (awg_keys or {})),

@@ -226,3 +226,9 @@ def test_a_burst_left_on_does_not_alter_the_next_signal(lab, awg):
     assert bench.board.output() == pytest.approx(0.3)
     levels = bench.staircase(seed=2)
     assert bench.error(bench.shoot(levels), levels) < 0.012
+
+
+def test_a_circuit_that_diverges_is_named_as_the_cause(lab, scope):
+    bench = lab(scope=scope, circuit={"exponent": 2.5})
+    with pytest.raises(InstrumentError, match="The circuit diverged"):
+        bench.shoot(bench.staircase(low=-1, high=-0.5))

@@ -101,7 +101,7 @@ def median_interval(values: ArrayLike, confidence: float = 0.95) -> Interval:
 
 
 def _ranks(rows: Floats) -> tuple[Floats, Floats]:
-    """Each value's rank in its row (ties share their mean, NaN gets 0), and each row's Σ(t³ − t) over ties."""
+    """Ranks within each row (ties share their mean, NaN gets 0), and each row's Σ(t³ − t) over ties."""
     order = np.argsort(rows)
     ordered, place = np.take_along_axis(rows, order, 1), np.arange(rows.shape[1])
     edges = np.pad(ordered[:, 1:] != ordered[:, :-1], ((0, 0), (1, 1)), constant_values=True)

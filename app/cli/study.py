@@ -79,9 +79,8 @@ def study(
         campaigns = engine.run_queue(queue, workers=workers, simulate=simulate, on_event=follow)
     statuses = [results.status() for results in campaigns]
     for results, status in zip(campaigns, statuses, strict=True):
-        console.print(
-            f"{results.folder.name}: {status.done:,} done, {status.failed:,} failed, {status.pending:,} pending"
-        )
+        counts = f"{status.done:,} done, {status.failed:,} failed, {status.pending:,} pending"
+        console.print(f"{results.folder.name}: {counts}")
     if statuses[-1].pending:
         console.print("Give the same command to resume it.")
         return 1

@@ -90,8 +90,8 @@ def _overview(page: Page, results: Results, tasks: list[Scores]) -> None:
         )
     if failed:
         page.notice(
-            f"{failed:,} of {counted(done + failed, 'trial')} failed. Scores and tests cover only the others, "
-            "which may flatter a condition with failures. The causes are under Failures."
+            f"{failed:,} of {counted(done + failed, 'trial')} failed. Scores and tests cover only the "
+            "others, which may flatter a condition with failures. The causes are under Failures."
         )
 
 

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from ...drivers.signals import Floats
 from ...protocols import statistics
-from .naming import CONTROLS, capitalised, counted, score_name
+from .naming import CONTROLS, capitalised, counted, in_sentence, score_name
 from .page import Page, shown
 from .panels import spans_decades
 from .scores import Axis, Rows, Scores, groups_of
 from .style import COLOURS, plain_log
-from .sweep_plots import BOXES, draw_box
+from .sweep_plots import box_legend, draw_box
 
 _ALL_PAIRS = 4
 """A setting with more values than this has each compared with its first."""
@@ -76,7 +76,7 @@ class Tests:
         }
 
     def tally(self, chosen: Any) -> list[Any]:
-        """How many of some comparisons are lower, not significant, higher and untested, and their median A."""
+        """What goes under `_TALLY`, for some of the comparisons."""
         direction, tested = self.direction[chosen], ~np.isnan(self.adjusted[chosen])
         found = [np.sum(tested & (direction == side)) for side in (-1, 0, 1)]
         return [*found, np.sum(~tested), _two_places(statistics.quantile(self.result.a[chosen], 0.5))]
@@ -116,9 +116,10 @@ def add_comparisons(page: Page, scores: Scores) -> None:
     """A table for each swept setting."""
     values, name = scores.values[scores.headline], score_name(scores.headline)
     page.text(
-        f"Each test compares the {name} of two conditions that differ in one setting. A is the chance that a "
-        "trial of the first scores higher than one of the second. The finding rests on the paired test where "
-        "both had the same seeds, else on the rank-sum test, after Holm's correction over the whole table."
+        f"Each test compares the {in_sentence(name)} of two conditions that differ in one setting. "
+        "A is the chance that a trial of the first scores higher than one of the second. "
+        "The finding rests on the paired test where both had the same seeds, else on the rank-sum test, "
+        "after Holm's correction over the whole table."
     )
     for axis in scores.axes:
         first, second = _pairs(scores, axis)
@@ -180,7 +181,7 @@ def add_controls(page: Page, scores: Scores) -> None:
     where = f" in the best condition ({scores.describe(best)})" if scores.axes else ""
     if len(controls) > 1 or not scores.axes:
         samples = {title: values[best] for title, values in ({"circuit": own} | controls).items()}
-        caption = f"{name} of the circuit and its controls{where}. {BOXES if scores.done[best] > 1 else ''}"
+        caption = f"{name} of the circuit and its controls{where}. {box_legend(scores.done[best])}"
         width = 1.4 + 1.25 * len(samples)
         with page.figure(f"{scores.kind}-controls", caption, samples, width=width, height=2.5) as figure:
             axes = figure.subplots()
@@ -192,14 +193,18 @@ def add_controls(page: Page, scores: Scores) -> None:
             if spans_decades([statistics.quantile(sample, 0.5) for sample in samples.values()]):
                 plain_log(axes)
     if scores.done.max() < 2:
-        page.text(f"With one repeat, the circuit's {name} can't be tested against its controls'.")
+        page.text(
+            f"With one repeat, the circuit's {in_sentence(name)} can't be tested against its controls'."
+        )
         return
     rows = np.flatnonzero(scores.of_circuit)
     theirs = np.vstack([values[rows] for values in controls.values()])
     tests = Tests.of(np.tile(own[rows], (len(controls), 1)), theirs, True)
     which = np.repeat(list(controls), len(rows))
     data = {"control": which} | scores.columns(np.tile(rows, len(controls))) | tests.columns()
-    caption = f"The circuit's {name} against each control's, trial by trial.{tests.lacks_power()}"
+    caption = (
+        f"The circuit's {in_sentence(name)} against each control's, trial by trial.{tests.lacks_power()}"
+    )
     if len(rows) == 1:
         header, table = list(_HEADER), [[title, *tests.cells(i)] for i, title in enumerate(controls)]
     else:

@@ -54,6 +54,9 @@ def _orbit_diagram(page: Page, scores: Scores, x: Axis) -> None:
                 volts = [extremes[row][0] for row in rows]
                 places = np.repeat(ticks[x.codes[rows]], list(map(len, volts)))
                 axes.plot(places, np.concatenate(volts), ".", ms=1.4, mew=0, rasterized=True)
+                if resting := [row for row in rows if len(extremes[row][0]) == 1]:
+                    levels = [extremes[row][0][0] for row in resting]
+                    axes.plot(ticks[x.codes[resting]], levels, ".", color=COLOURS[0], ms=2.5, mew=0)
         scale_x(figure.axes[0], ticks)
 
 
@@ -67,7 +70,8 @@ def _phase_plots(page: Page, scores: Scores) -> None:
     with page.figure("phase-plots", caption, data, **panels.size) as figure:
         for axes, group in panels.draw(figure, "x(t − N·θ) (V)", "x(t) (V)"):
             for row in paths.keys() & set(group):
-                axes.plot(*paths[row], color=COLOURS[0], lw=0.4, marker="o", ms=2.5, markevery=[-1])
+                still = np.ptp(paths[row][1]) < 0.02 * np.abs(paths[row][1]).max() + 1e-6
+                axes.plot(*paths[row], color=COLOURS[0], lw=0.4, marker="o" if still else "", markevery=[-1])
 
 
 def add_transfer_curves(page: Page, scores: Scores) -> None:

@@ -188,8 +188,8 @@ def _task(used: _Used) -> str:
     text += f". Scores are on {used.text('readout.score_on')} data."
     if scores.is_prediction:
         text += (
-            " NMSE is the mean squared error over the target's variance, and NRMSE its square root. The linear "
-            f"fit is a ridge regression on the latest {used.text('task.baseline_lags')} inputs"
+            " NMSE is the mean squared error over the target's variance, and NRMSE its square root. "
+            f"The linear fit is a ridge regression on the latest {used.text('task.baseline_lags')} inputs"
             f"{', and as many more as the encodings reach back' if encodings(used.sample.settings) else ''}."
         )
     if scores.task.outputs:
@@ -211,8 +211,8 @@ def _statistics(used: _Used) -> str:
     if scores.done.max() > 1:
         text += (
             "Medians have distribution-free 95% confidence intervals, given six trials or more. Tests are "
-            "two-sided: Wilcoxon's signed-rank test where seeds are paired and otherwise the rank-sum test, at "
-            "0.05 after Holm's correction. Effect sizes are Vargha and Delaney's A. "
+            "two-sided: Wilcoxon's signed-rank test where seeds are paired, else the rank-sum test, "
+            "at 0.05 after Holm's correction. Effect sizes are Vargha and Delaney's A. "
         )
     version = used.sample.provenance["versions"].get("mglab")
     return text + (f"The software was mglab {version}." if version else "")

@@ -46,6 +46,11 @@ def score_name(score: str) -> str:
     return _SCORES.get(score) or capitalised(score.replace("_", " "))
 
 
+def in_sentence(name: str) -> str:
+    """Without its first capital, unless it is an abbreviation."""
+    return name[0].lower() + name[1:] if name[1:2].islower() else name
+
+
 def setting_name(key: str) -> str:
     return _SETTINGS.get(key) or key.rpartition(".")[2].replace("_", " ")
 

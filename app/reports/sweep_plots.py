@@ -7,7 +7,7 @@ import numpy as np
 
 from ...drivers.signals import Floats
 from ...protocols import statistics
-from .naming import score_name
+from .naming import in_sentence, score_name
 from .page import Page
 from .panels import Panels, along, arrange, legend, scale_x, spans_decades
 from .scores import Axis, Rows, Scores
@@ -16,9 +16,16 @@ from .style import COLOURS, GREY, MARKERS, plain_log
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BOXES = "Boxes show the median and quartiles, and whiskers reach up to 1.5 times the box's height further."
 _MOST_BOXES = 40
 _MOST_DOTS = 12
+_FEWEST_IN_BOX = 5
+
+
+def box_legend(repeats: int) -> str:
+    """What `draw_box` shows, for a caption."""
+    if repeats < _FEWEST_IN_BOX:
+        return "Dots are trials, and bars their medians." if repeats > 1 else ""
+    return "Boxes show the median and quartiles; whiskers reach the last trial within 1.5 box heights."
 
 
 def add_sweep(page: Page, scores: Scores) -> None:
@@ -50,7 +57,9 @@ def draw_box(axes: "Axes", values: Floats, place: float, width: float, colour: s
         axes.plot(
             place + aside, values, ls="", zorder=3, **dots | {"markersize": 3 if len(values) > 1 else 6}
         )
-    if len(values) > 1:
+    if 1 < len(values) < _FEWEST_IN_BOX:
+        axes.hlines(np.median(values), place - width / 2, place + width / 2, color=colour, lw=1.6)
+    if len(values) >= _FEWEST_IN_BOX:
         thin = {"color": colour, "linewidth": 0.8}
         axes.boxplot(
             values,
@@ -107,8 +116,8 @@ def _draw_failures(axes: "Axes", places: Floats, colour: str, line: int = 0) -> 
     cross: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "mew": 0.9}
     heights = np.full(len(places), 0.97 - 0.035 * line)
     axes.plot(places, heights, transform=axes.get_xaxis_transform(), color=colour, scaley=False, **cross)
-    axes.set_ymargin(0.13)
-    return {"some trials failed": Line2D([], [], color=GREY, **cross)}
+    axes.set_ymargin(0.16)
+    return {"failed trials": Line2D([], [], color=GREY, **cross)}
 
 
 def _summary(scores: Scores, panels: Panels) -> dict[str, Any]:
@@ -141,7 +150,7 @@ def _boxes(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
         "trial": scores.trials[each, repeat],
         scores.headline: values[each, repeat],
     }
-    caption = f"{name} by {x.name}. {BOXES if scores.done.max() > 1 else ''}{panels.held}"
+    caption = f"{name} by {x.name}. {box_legend(scores.done.max())}{panels.held}"
     places = x.codes + (0.8 / count * (colour.codes - (count - 1) / 2) if colour else 0.0)
     texts = [x.text(code) for code in range(len(x))]
     size = panels.size | ({"width": 7.0} if len(x) * count > 16 else {})
@@ -154,7 +163,11 @@ def _boxes(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
                 for row in rows:
                     box = draw_box(axes, values[row], places[row], min(0.66 / count, 0.4), COLOURS[number])
                 entries |= {label: box} if label else {}
-                marks |= _draw_failures(axes, places[rows[scores.failed[rows] > 0]], COLOURS[number])
+                failing = rows[scores.failed[rows] > 0]
+                marks |= _draw_failures(axes, places[failing], COLOURS[number])
+                for row in failing:
+                    at_cross: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "ha": "center"}
+                    axes.text(places[row], 0.94, str(scores.failed[row]), va="top", size=7, **at_cross)
             marks |= _draw_baseline(axes, baseline, group, places[group])
             axes.set_xlim(-0.55, len(x) - 0.45)
             axes.set_xticks(range(len(x)), texts, **({"rotation": 35, "ha": "right"} if slanted else {}))
@@ -199,10 +212,10 @@ def _spreads(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
     panels, name, (ticks, x_label) = arrange(scores, (x, colour)), score_name(scores.headline), along(x)
     spread = statistics.standard_deviation(scores.values[scores.headline])
     data = scores.columns(panels.rows) | {f"{scores.headline}_sd": spread[panels.rows]}
-    caption = f"The standard deviation of {name} over each condition's repeats.{panels.held}"
+    caption = f"The standard deviation of {in_sentence(name)} over each condition's repeats.{panels.held}"
     with page.figure(f"{scores.kind}-spread", caption, data, **panels.size) as figure:
         entries = {}
-        for axes, group in panels.draw(figure, x_label, f"SD of {name}"):
+        for axes, group in panels.draw(figure, x_label, f"SD of {in_sentence(name)}"):
             for number, label, rows in _series(group, x, colour):
                 line = _draw_curve(axes, x, ticks[x.codes[rows]], spread[rows], number)
                 entries |= {label: line} if label else {}
@@ -217,9 +230,14 @@ def _heat_maps(page: Page, scores: Scores, x: Axis, y: Axis) -> None:
 
     panels, name, median = arrange(scores, (x, y)), score_name(scores.headline), scores.medians.median
     known = np.append(median[panels.rows], median[scores.best])
+    # An error above 1 is worse than a constant's, and would take the colours from those that matter.
+    capped = scores.headline in ("nrmse", "nmse") and np.nanmin(known) < 1 < np.nanmax(known)
+    known = np.minimum(known, 1) if capped else known
     log = spans_decades(known)
     norm = (LogNorm if log else Normalize)(np.nanmin(known), np.nanmax(known))
-    caption = f"Median {name} by {x.name} and {y.name}. A star marks the best, and grey has no score."
+    caption = (
+        f"Median {in_sentence(name)} by {x.name} and {y.name}. A star marks the best, and grey has no score."
+    )
     if scores.failed[panels.rows].any():
         caption += " A cross marks conditions in which trials failed."
     data = _summary(scores, panels)
@@ -239,7 +257,8 @@ def _heat_maps(page: Page, scores: Scores, x: Axis, y: Axis) -> None:
             axes.plot(x.codes[best], y.codes[best], marker="*", ms=10, **look)
             axes.set_xticks(*_cell_ticks(x, 18 // (panels.columns + 1) + (3 if len(x) <= 9 else 0)))
             axes.set_yticks(*_cell_ticks(y, 12 if panels.lines < 3 else 6))
-        bar = figure.colorbar(image, ax=figure.axes, label=name, aspect=20 * panels.lines**0.5, pad=0.02)
+        shape: dict[str, Any] = {"aspect": 20 * panels.lines**0.5, "extend": "max" if capped else "neither"}
+        bar = figure.colorbar(image, ax=figure.axes, label=name, pad=0.02, **shape)
         if log:
             plain_log(bar.ax)
 

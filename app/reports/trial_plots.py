@@ -58,11 +58,11 @@ def _prediction(page: Page, kind: str, trial: StoredTrial, which: str) -> None:
     with page.figure(f"{kind}-prediction", caption, data, height=2.5) as figure:
         series, scatter = figure.subplots(1, 2, width_ratios=(2.5, 1), sharey=True)
         lines = {
-            "target": series.plot(target[:_STEPS], color="black", lw=0.9)[0],
-            "prediction": series.plot(prediction[:_STEPS], color=COLOURS[1], lw=0.9)[0],
+            "target": series.plot(target[:_STEPS], color="black", lw=1.4)[0],
+            "prediction": series.plot(prediction[:_STEPS], color=COLOURS[4], lw=0.9)[0],
         }
         series.set(xlabel="Held-out step", ylabel="Output", xmargin=0)
-        scatter.plot(target[dots], prediction[dots], ".", color=COLOURS[1], ms=2, mew=0, rasterized=True)
+        scatter.plot(target[dots], prediction[dots], ".", color=COLOURS[4], ms=3, mew=0, rasterized=True)
         ends = [target.min(), target.max()]
         scatter.plot(ends, ends, color="black", lw=0.7)
         scatter.set_xlabel("Target")
@@ -119,8 +119,9 @@ def _spectra(page: Page, trial: StoredTrial, which: str) -> None:
     spectra = {label: trial.curves[f"{name}_spectrum"] for name, label in names.items()}
     threshold = trial.scores["rank_threshold"]
     caption = (
-        f"Singular values of the states in {which}. Those above {threshold:.3g} V count: the kernel rank is "
-        f"{trial.scores['kernel_rank']:g} and the generalisation rank {trial.scores['generalisation_rank']:g}."
+        f"Singular values of the states in {which}. Those above {threshold:.3g} V count: "
+        f"the kernel rank is {trial.scores['kernel_rank']:g} "
+        f"and the generalisation rank {trial.scores['generalisation_rank']:g}."
     )
     numbers = np.arange(1, len(spectra["exact copies"]) + 1)
     with page.figure("rank-spectra", caption, {"number": numbers, **spectra}, width=5.6) as figure:
@@ -129,6 +130,7 @@ def _spectra(page: Page, trial: StoredTrial, which: str) -> None:
         lines["threshold"] = axes.axhline(threshold, color=GREY, ls="--", lw=0.9)
         axes.set(xlabel="Number", ylabel="Singular value (V)")
         if threshold > 0:
+            axes.set_ylim(1e-4 * threshold, 3 * max(threshold, *map(np.max, spectra.values())))
             plain_log(axes)
         legend(figure, lines)
 
@@ -142,7 +144,7 @@ def _phase_planes(page: Page, curves: dict[str, Any], which: str) -> None:
     }
     columns = min(len(radii), 3)
     lines = -(-len(radii) // columns)
-    size = {"width": min(WIDTH, 0.6 + 2.4 * columns), "height": 0.35 + 2.2 * lines}
+    size = {"width": min(WIDTH, 0.6 + 2.4 * columns), "height": 0.35 + 2.35 * lines}
     caption = f"The Van der Pol oscillator's phase plane under each controller, from rest, in {which}."
     turn = np.linspace(0, 2 * np.pi, 181)
     with page.figure("phase-planes", caption, data, **size) as figure:
@@ -153,7 +155,9 @@ def _phase_planes(page: Page, curves: dict[str, Any], which: str) -> None:
                 "PID": axes.plot(*paths["PID"][i].T, color=COLOURS[4], lw=0.7)[0],
                 "target": axes.plot(radius * np.sin(turn), radius * np.cos(turn), "k--", lw=0.7)[0],
             }
+            reach = 1.05 * max(radius, *(np.abs(path[i]).max() for path in paths.values()))
             axes.set(xlabel="Position", ylabel="" if i % columns else "Velocity")
+            axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
         legend(figure, entries)
 
 

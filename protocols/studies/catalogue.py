@@ -1,7 +1,7 @@
 """The bundled studies.
 
 A study is data: in `data/`, `NAME.study.toml` describes it, and each `NAME-PART.toml` is one of its
-experiments. Other files that start with `NAME-`, such as masks or `NAME-PART.bench.toml`, go along with copies.
+experiments. Other files that start with `NAME-`, such as masks or `NAME-PART.bench.toml`, are copied too.
 """
 
 from dataclasses import dataclass

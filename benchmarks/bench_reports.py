@@ -1,0 +1,94 @@
+"""Reports, statistics and the bundled studies. With --full, the thesis studies run at their full size."""
+
+import itertools
+import sys
+
+import numpy as np
+from harness import best, command, figure, footprint, growth, scratch, speedup
+from scipy import stats
+
+import mglab
+from mglab.app.reports.campaign import write_report
+from mglab.protocols import statistics
+from mglab.protocols.campaign.engine import recipe_for, source_of
+from mglab.protocols.campaign.jobs import Finished
+from mglab.protocols.campaign.plan import Plan
+from mglab.protocols.campaign.writer import Writer
+
+
+def made_up_campaign(folder, conditions, repeats):
+    """Random scores in a two-way sweep. They stand in for trials, which a report reads but doesn't run."""
+    sweep = {
+        "circuit.beta": {"from": 0.5, "to": 0.9, "points": 10},
+        "input.scale": {"from": 0.01, "to": 1, "points": conditions // 10, "log": True},
+    }
+    experiment = mglab.Experiment.parse({"bench": "model", "repeats": repeats, "sweep": sweep})
+    rng = np.random.default_rng(0)
+
+    def finished(job):
+        nrmse, baseline = rng.uniform(0.3, 0.5, 2)
+        scores = {"nrmse": nrmse, "nmse": nrmse**2, "baseline_nrmse": baseline}
+        return [Finished(number, None, job.seeds, scores) for number, _ in job.trials]
+
+    with Writer(folder, Plan(experiment), source_of(recipe_for(experiment))) as writer:
+        writer.record([trial for job in writer.pending() for trial in finished(job)])
+    return folder
+
+
+def reports(folder):
+    names = itertools.count()
+
+    def make(trials):
+        campaign = made_up_campaign(folder / str(next(names)), trials // 25, 25)
+        return lambda: write_report(mglab.load(campaign))
+
+    growth(
+        "Report, by trials",
+        make,
+        10_000,
+        floor=("reading every row", lambda _: mglab.load(folder / "2").rows),
+    )
+    figure("`mglab report`, 100,000 trials", best(lambda: command("report", folder / "3"), 1, False), "s")
+    mglab.run({"bench": "model", "repeats": 10}, out=folder / "one", workers=1)
+    figure(
+        "Report of one condition", best(lambda: write_report(mglab.load(folder / "one")), 3), "s", at_most=2
+    )
+
+
+def tests():
+    def samples(count):
+        return np.random.default_rng(0).normal(size=(2, count, 30))
+
+    a, b = samples(1000)
+    ours = best(lambda: statistics.compare(a, b, paired=True))
+    theirs = best(lambda: (stats.mannwhitneyu(a, b, axis=1), stats.wilcoxon(a, b, axis=1)), 2)
+    speedup("1,000 rank-sum and paired tests, against scipy's array form", ours, theirs)
+    growth("Comparisons of 30 pairs", lambda count: lambda: statistics.compare(*samples(count), True), 10_000)
+
+
+def output_lines(folder):
+    command("study", "thesis-4-make-up-gain", "--out", folder)
+    nrmse = mglab.load(folder / "thesis-4-make-up-gain")["nrmse"].reshape(2, 2, 6, 30)[1, 1]
+    detail = f"median NRMSE {np.median(nrmse[-1]):.3f} against {np.median(nrmse[0]):.3f}"
+    p = statistics.compare(nrmse[-1], nrmse[0], paired=True).p
+    figure("Noisy, lossy line: p of 32 output lines against 1", p, at_most=0.05, detail=detail)
+
+
+def thesis(folder, repeats, **target):
+    seconds, memory = footprint(
+        lambda: command("study", "thesis", "--out", folder, "--workers", 2, "--repeats", repeats)
+    )
+    trials = sum(len(mglab.load(path.parent)) for path in folder.glob("*/campaign.sqlite"))
+    name = f"All thesis studies with reports, repeats = {repeats}, two workers"
+    figure(name, seconds, "s", detail=f"{trials:,} trials, {memory:.0f} MB", **target)
+
+
+if __name__ == "__main__":
+    with scratch() as root:
+        tests()
+        reports(root)
+        output_lines(root / "lines")
+        if "--full" in sys.argv:
+            thesis(root / "thesis", 30, at_most=300)
+        else:
+            thesis(root / "thesis", 1)

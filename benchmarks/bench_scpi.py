@@ -16,9 +16,13 @@ import psutil
 import pyvisa
 from harness import best, figure, growth, speedup
 
+from mglab.drivers.bench import Capture, Schedule
 from mglab.drivers.roles import Acquisition
 from mglab.drivers.scpi.registry import open_awg, open_scope
 from mglab.drivers.shots.settings import AwgSettings, ScopeSettings
+from mglab.drivers.signals import Drive
+from mglab.protocols.benches.bench_file import BenchFile
+from mglab.protocols.benches.recipe import Recipe
 
 HOLD = 350e-6
 
@@ -123,6 +127,30 @@ def deep_record(scope, samples):
         figure("  kept by its emulator", (server.memory_info().rss - before) / codes.nbytes, "×")
 
 
+def deep_trial(driver, per_level):
+    """The same through a bench: ranging, aligning by markers and reading each level."""
+    address = {"address": "TCPIP::127.0.0.1::5025::SOCKET"}
+    scope = {"driver": driver, "taps": {1: 32}, "trigger": 4, "timeout": 60}
+    file = BenchFile.parse({"awg": address, "scope": address | scope, "limits": {"drive": [-2, 2]}})
+    schedule = Schedule(np.array([32]), np.array([22.4e-3]))
+    capture = Capture(tail=0.03, samples_per_level=per_level)
+    with Recipe.of(file, "deep", simulate=True).hosted() as recipe, recipe.open() as bench:
+        bench.sample(Drive(1 + staircase(1000) / 6, 240e-6, 1.0, 0.45), schedule, capture)
+        drive, sizes = Drive(1 + staircase(192_000) / 6, 240e-6, 1.0, 0.45), []
+        tracemalloc.start()
+        bench.sample(drive, schedule, capture, lambda piece: sizes.append(piece.samples))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    raw = sum(sizes) * (2 if driver == "tek-mso" else 1)
+    figure(
+        f"{driver} bench: peak memory over the raw size",
+        peak / raw,
+        "×",
+        at_most=3,
+        detail=f"{sum(sizes):,} points",
+    )
+
+
 def shots(awg, scope, bus="SOCKET"):
     with instruments(awg, scope, bus) as (generator, digitiser, _):
 
@@ -140,6 +168,8 @@ if __name__ == "__main__":
         transfers()
         deep_record(("ds1000z", "DS1202Z-E"), (59, 24e6))
         deep_record(("tek-mso", "MSO44"), (47.904, 23.9e6))
+        deep_trial("tek-mso", 120)
+        deep_trial("ds1000z", 48)
         shots("trueform", ("infiniivision", "DSO-X 3024T"))
         shots("sdg2000x", ("ds1000z", "DS1054Z"), "INSTR")
         shots("dg1000z", ("tek-mso", "MSO44"))

@@ -97,7 +97,7 @@ class Ds1000z(ScpiScope):
         self.do(":STOP")
 
     def _phase(self) -> Phase:
-        return PHASES.get(self.ask(":TRIG:STAT?"), "filling")
+        return PHASES.get(self.ask(":TRIG:STAT?").replace("'", ""), "filling")
 
     def _trace(self, channel: int) -> tuple[Channel, float]:
         with self.verified():

@@ -108,7 +108,7 @@ class ScpiScope(ScpiInstrument, ABC):
                 return
             if phase == "stopped":
                 raise ShotError(f"{self.transport} was stopped before it had a whole record.", "trigger")
-            if phase != "triggered" and waited > min(timeout, self.transport.timeout / 5):
+            if phase == "armed" and waited > min(timeout, self.transport.timeout / 5):
                 socket = f"channel {self.trigger}" if self.trigger else "its external trigger input"
                 raise ShotError(
                     f"{self.transport} saw no trigger in {waited:.2g} s. Check the cable from the "

@@ -111,7 +111,8 @@ def open_wire(address: str, library: str, timeout: float, direct: bool) -> VisaW
         link = getattr(session, "interface", None)
         # With Nagle's algorithm on, a query waits 40 ms for the acknowledgement of the setting before it.
         if not isinstance(link, socket.socket):
-            resource.set_visa_attribute(pyvisa.constants.VI_ATTR_TCPIP_NODELAY, True)
+            with suppress(Exception):  # A library that can't is only slower.
+                resource.set_visa_attribute(pyvisa.constants.VI_ATTR_TCPIP_NODELAY, True)
             return VisaWire(resource)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return SocketWire(resource, link) if direct else VisaWire(resource)

@@ -232,3 +232,14 @@ def test_a_circuit_that_diverges_is_named_as_the_cause(lab, scope):
     bench = lab(scope=scope, circuit={"exponent": 2.5})
     with pytest.raises(InstrumentError, match="The circuit diverged"):
         bench.shoot(bench.staircase(low=-1, high=-0.5))
+
+
+@pytest.mark.parametrize("fault", ["late_reply", "dropped_link", "short_block"])
+def test_faults_over_vxi11_leave_nothing_behind(lab, fault):
+    bench = lab(bus="INSTR")
+    bench.prepare(levels := bench.staircase())
+    bench.board.faults.inject(fault)
+    impatient_at(bench.scope, "read_block")
+    with pytest.raises(InstrumentError, match=r":WAV:DATA\?"):
+        bench.take()
+    assert bench.error(bench.take(), levels) < 0.012

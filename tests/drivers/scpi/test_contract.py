@@ -268,3 +268,11 @@ def test_every_driver_works_over_vxi11(lab, awg, scope):
     assert bench.error(bench.shoot(levels), levels) < 0.015
     assert bench.awg.transport.address.endswith("INSTR")
     assert bench.awg.limits.peak == 10
+
+
+@pytest.mark.parametrize("span", [(-0.1, 1.0), (0.2, 0.41)])
+def test_averaging_a_scope_finds_a_level_to_a_tenth_of_a_code(lab, scope, span):
+    bench = lab(scope=scope)
+    channel = bench.shoot(np.full(64, 0.3137), span=span, per_level=200).channels[0]
+    code = np.diff(np.unique(channel.codes))[0] * channel.scale
+    assert channel.volts().mean() == pytest.approx(0.3137, abs=0.1 * code)

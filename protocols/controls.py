@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..drivers.signals import Floats
 from .encoding import with_earlier
-from .readouts.ridge import ridge
+from .readouts.ridge import before_validation, ridge
 from .settings import TrialSettings
 from .tasks.dataset import Dataset, rows
 
@@ -71,7 +71,7 @@ def echo_states(settings: TrialSettings, data: Dataset, seed: int) -> Floats:
     seen, targets = rows(data.inputs, training), rows(data.targets, training)
     spread = np.where(np.ptp(seen, axis=0), seen.std(axis=0), 1)
     fed = with_earlier((data.inputs - seen.mean(axis=0)) / spread, settings.input.earlier)
-    cut = len(targets) - max(1, round(settings.readout.validation * len(targets)))
+    cut = before_validation(len(targets), settings.readout.validation)
 
     def error(states: Floats) -> float:
         features = rows(with_earlier(states, settings.readout.earlier), training)

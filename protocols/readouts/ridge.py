@@ -16,6 +16,8 @@ _STRENGTHS = 10.0 ** np.arange(1, -27, -1)
 """Candidate penalties, in units of the largest squared singular value. A tie goes to the strongest."""
 _CHOLESKY_CONDITION = 1e5
 """Up to here, squaring the condition number leaves six good digits."""
+_MANY_OUTPUTS = 16
+"""Above this, as for a capacity, every second candidate is tried."""
 _PANEL = 16
 
 
@@ -49,6 +51,19 @@ def _cholesky(matrix: Floats) -> Floats | None:
     return triangle if lapack.dtrcon(scaled)[0] * _CHOLESKY_CONDITION > 1 else None
 
 
+def _householder(matrix: Floats, targets: Floats) -> _Reduced:
+    """Overwrites `matrix`. For many outputs Q is one block, I − V·T·Vᵀ, which halves the work on them."""
+    width, many = matrix.shape[1], 4 * targets.shape[1] > matrix.shape[1]
+    v, t, _ = lapack.dgeqrt(width if many else min(_PANEL, width), matrix, overwrite_a=True)
+    triangle = np.triu(v[:width])
+    if not many:
+        return _Reduced(triangle, lapack.dgemqrt(v, t, targets, trans="T")[0][:width])
+    v[:width] = np.tril(v[:width], -1) + np.eye(width)
+    return _Reduced(
+        triangle, targets[:width] - v[:width] @ (np.triu(t).T @ (v.T @ np.ascontiguousarray(targets)))
+    )
+
+
 def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
     steps, width = len(states), states.shape[1] + 1
     matrix = np.empty((max(steps, width), width), order="F")
@@ -58,11 +73,9 @@ def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
     if _cholesky(np.array(sample)) is not None and (triangle := _cholesky(matrix)) is not None:
         moments = matrix.T @ np.ascontiguousarray(targets)
         return _Reduced(triangle, lapack.dtrtrs(triangle, moments, trans=1)[0])
-    reflectors, factors, _ = lapack.dgeqrt(min(_PANEL, width), matrix, overwrite_a=True)
-    turned = np.zeros((targets.shape[1], len(matrix)), order="F")
-    turned[:, :steps] = targets.T
-    turned = lapack.dgemqrt(reflectors, factors, turned, side="R", overwrite_c=True)[0]
-    return _Reduced(np.triu(reflectors[:width]), turned[:, :width].T)
+    if steps < width:
+        targets = np.pad(targets, ((0, width - steps), (0, 0)))
+    return _householder(matrix, targets)
 
 
 def _stacked(top: _Reduced, bottom: _Reduced) -> _Reduced:
@@ -74,15 +87,16 @@ def _stacked(top: _Reduced, bottom: _Reduced) -> _Reduced:
     )
 
 
-def _best_strength(fit: _Reduced, held: _Reduced, rounding: float) -> Floats:
-    """For each output, the penalty with which a fit to `fit` does best on `held`."""
-    left, singular, right = np.linalg.svd(fit.triangle[1:, 1:])
-    strengths = np.maximum(_STRENGTHS * singular[0] ** 2, rounding**2)
-    strengths = strengths[strengths >= 1e-4 * singular[-1] ** 2]  # Weaker ones change nothing.
+def _best_strength(fit: _Reduced, held: _Reduced, steps: int, rounding: float) -> Floats:
+    """For each output, the penalty with which a fit to the `steps` rows of `fit` does best on `held`."""
+    left, singular, right = np.linalg.svd(fit.triangle[1:steps, 1:], full_matrices=False)
+    candidates = _STRENGTHS[:: 2 if fit.targets.shape[1] > _MANY_OUTPUTS else 1]
+    strengths = np.maximum(candidates * singular[0] ** 2, rounding**2)
+    strengths = strengths[strengths >= 1e-5 * singular[-1] ** 2]  # Weaker ones change nothing.
     ones = held.triangle[:, :1] / fit.triangle[0, 0]
     states = (held.triangle[:, 1:] - ones * fit.triangle[0, 1:]) @ right.T
     targets = held.targets - ones * fit.targets[0]
-    projected = left.T @ fit.targets[1:]
+    projected = left.T @ fit.targets[1:steps]
     filters = singular / (singular**2 + strengths[:, None])
     if targets.shape[1] == 1:
         errors = np.square((filters * projected.T) @ states.T - targets.T).sum(axis=1, keepdims=True)
@@ -120,6 +134,11 @@ def _rounding(states: Floats, centre: Floats) -> float:
     return max(1e-15 * float(np.sqrt(len(states)) * np.linalg.norm(centre)), 1e-100)
 
 
+def before_validation(steps: int, validation: float) -> int:
+    """How many of the training steps come before those that validate."""
+    return max(2, steps - max(1, round(validation * steps)))
+
+
 def ridge(states: Floats, targets: Floats, strength: float | None = None, validation: float = 0.2) -> Readout:
     """Ridge regression with a free intercept, of `targets` (steps, outputs) on `states` (steps, features).
 
@@ -130,9 +149,9 @@ def ridge(states: Floats, targets: Floats, strength: float | None = None, valida
         return pseudo_inverse(states, targets)
     centre = _centre(states)
     if strength is None:
-        cut = len(states) - max(1, round(validation * len(states)))
+        cut = before_validation(len(states), validation)
         fit, held = (_reduce(states[part], targets[part], centre) for part in (slice(cut), slice(cut, None)))
-        problem, strengths = _stacked(fit, held), _best_strength(fit, held, _rounding(states, centre))
+        problem, strengths = _stacked(fit, held), _best_strength(fit, held, cut, _rounding(states, centre))
     else:
         problem, strengths = _reduce(states, targets, centre), np.full(targets.shape[1], float(strength))
     return _readout(problem, centre, _solve(problem, strengths), strengths)

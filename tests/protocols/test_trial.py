@@ -199,8 +199,9 @@ def test_own_functions_reach_another_process():
     own = {"task.kind": product_task(2), "input.mask": lambda rng, nodes: rng.normal(size=nodes)}
     settings = SHORT.changed(own).changed({"input.scale": 0.5})
     script = (
-        "import pickle, sys; from mglab.protocols.trial import run_trial; from mglab.protocols.user_code import named;"
-        "arguments, again = pickle.load(sys.stdin.buffer); print(run_trial(*arguments).scores['nrmse'], named(again))"
+        "import pickle, sys; from mglab.protocols.trial import run_trial;"
+        "from mglab.protocols.user_code import named; arguments, again = pickle.load(sys.stdin.buffer);"
+        "print(run_trial(*arguments).scores['nrmse'], named(again))"
     )
     arguments = settings, SEEDS, find_recipe("model")
     sent = cloudpickle.dumps((arguments, product_task(2)))

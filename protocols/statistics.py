@@ -44,7 +44,7 @@ class Comparison:
     @property
     def p(self) -> Values:
         """The paired test's p where there is one, else the rank-sum test's."""
-        return np.where(np.isnan(self.p_paired), self.p_rank_sum, self.p_paired)[()]
+        return np.asarray(np.where(np.isnan(self.p_paired), self.p_rank_sum, self.p_paired))[()]
 
 
 def _rows(values: ArrayLike) -> Floats:

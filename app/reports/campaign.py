@@ -62,7 +62,7 @@ def leading_result(scores: Scores) -> str:
     if not scores.done.any():
         return "no trial is done"
     if scores.kind in _DYNAMICS:
-        return counted(np.count_nonzero(scores.done), "condition")
+        return counted(int(np.count_nonzero(scores.done)), "condition")
     median, low, high = (end[scores.best] for end in scores.medians)
     text = f"{score_name(scores.headline)} {shown(median)}"
     if not np.isnan(low):
@@ -149,7 +149,9 @@ def _table(page: Page, scores: Scores) -> None:
         )
     if scores.axes and scores.kind not in _DYNAMICS:
         caption += " The best is picked on these same scores, so its own is optimistic."
-    columns = {axis.title: [axis.text(code) for code in axis.codes[rows]] for axis in scores.axes}
+    columns: dict[str, Any] = {
+        axis.title: [axis.text(code) for code in axis.codes[rows]] for axis in scores.axes
+    }
     columns |= {
         "Done": scores.done[rows],
         "Failed": scores.failed[rows],

@@ -20,7 +20,7 @@ _ALL_PAIRS = 4
 """A setting with more values than this has each compared with its first."""
 _MOST_ROWS = 12
 _HEADER = ("Trials", "Medians", "A", "Rank-sum p", "Paired p", "Holm's p", "Finding")
-_TALLY = ("Lower", "Not significant", "Higher", "Not tested", "Median A")
+_TALLY = ("Lower", "Higher", "Of those, negligible", "Not significant", "Not tested", "Median A")
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,10 @@ class Tests:
     def tally(self, chosen: Any) -> list[Any]:
         """What goes under `_TALLY`, for some of the comparisons."""
         direction, tested = self.direction[chosen], ~np.isnan(self.adjusted[chosen])
-        found = [np.sum(tested & (direction == side)) for side in (-1, 0, 1)]
-        return [*found, np.sum(~tested), _two_places(statistics.quantile(self.result.a[chosen], 0.5))]
+        effects = self.result.a[chosen]
+        slight = sum(statistics.effect_size(a) == "negligible" for a in effects[direction != 0].tolist())
+        found = [np.sum(direction < 0), np.sum(direction > 0), slight, np.sum(tested & (direction == 0))]
+        return [*found, np.sum(~tested), _two_places(statistics.quantile(effects, 0.5))]
 
     def lacks_power(self) -> str:
         """A sentence, if so few repeats can't reach significance however the scores fall."""

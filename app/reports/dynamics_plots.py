@@ -1,5 +1,6 @@
 """Orbit diagrams, phase plots and transfer curves, from each condition's median trial."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def _trials(scores: Scores, rows: Rows, most: int = _MOST_TRIALS) -> dict[int, S
     }
 
 
-def _long(scores: Scores, names: tuple[str, ...], curves: dict[int, tuple[Floats, ...]]) -> dict[str, Any]:
+def _long(scores: Scores, names: tuple[str, ...], curves: Mapping[int, tuple[Floats, ...]]) -> dict[str, Any]:
     """Every condition's points one below another, for a CSV file."""
     rows = np.repeat(list(curves), [len(parts[0]) for parts in curves.values()])
     joined = (np.concatenate(parts) for parts in zip(*curves.values(), strict=True))
@@ -88,7 +89,8 @@ def add_transfer_curves(page: Page, scores: Scores) -> None:
         "The node at the end of each step of a slow ramp. With the loop open, this is its transfer curve."
         + panels.held
     )
-    data, entries = _long(scores, ("drive_volts", "node_volts"), curves), {}
+    data = _long(scores, ("drive_volts", "node_volts"), curves)
+    entries: dict[str, Any] = {}
     with page.figure("transfer-curves", caption, data, **panels.size | {"width": 7.0}) as figure:
         for axes, group in panels.draw(figure, "Drive (V)", "Node (V)"):
             for row in sorted(curves.keys() & set(group)):

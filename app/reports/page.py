@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -220,7 +221,10 @@ def _rendered(figure: "Figure", kinds: Sequence[str]) -> dict[str, bytes]:
     files = {}
     for kind in kinds:
         buffer = io.BytesIO()
-        figure.savefig(buffer, format=kind, metadata={"Creator": "mglab"})
+        with warnings.catch_warnings():
+            if kind == "svg":  # Its text is drawn by the viewer, which has more fonts.
+                warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure.savefig(buffer, format=kind, metadata={"Creator": "mglab"})
         files[kind] = buffer.getvalue()
         figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
     return files

@@ -39,7 +39,7 @@ class Axis:
         return len(self.values)
 
     def text(self, code: int) -> str:
-        return value_text(self.key, self.values[code])
+        return "not swept" if self.values[code] is None else value_text(self.key, self.values[code])
 
     def setting(self, code: int) -> str:
         text = self.text(code)
@@ -61,7 +61,7 @@ def _axes(keys: Sequence[str], labels: list[dict[str, Any]]) -> list[Axis]:
         marks = [tuple(value) if isinstance(value, list) else value for value in each]
         values = list(dict.fromkeys(marks))
         if numeric := key != "seed" and all(type(value) in (int, float) for value in values):
-            values.sort()  # type: ignore[arg-type]
+            values.sort()
         if len(values) > 1:
             code = {value: position for position, value in enumerate(values)}
             codes = np.array([code[mark] for mark in marks])

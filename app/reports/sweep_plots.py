@@ -51,7 +51,7 @@ def add_sweep(page: Page, scores: Scores) -> None:
 def draw_box(axes: "Axes", values: Floats, place: float, width: float, colour: str) -> Any:
     """One sample as a box, with all its values as dots if they are few. Gives a handle for the legend."""
     values = values[~np.isnan(values)]
-    dots = {"marker": "o", "markersize": 2.4, "markeredgewidth": 0, "markerfacecolor": colour}
+    dots: dict[str, Any] = {"marker": "o", "markersize": 2.4, "markeredgewidth": 0, "markerfacecolor": colour}
     if len(values) <= _MOST_DOTS:
         aside = width / 4 * np.linspace(-1, 1, len(values) + 2)[1:-1]
         axes.plot(
@@ -102,10 +102,12 @@ def _draw_baseline(axes: "Axes", baseline: Floats | None, rows: Rows, places: Fl
     """One dashed line if the baseline is the same throughout the panel, else a dash for each condition."""
     if baseline is None or np.isnan(baseline[rows]).all():
         return {}
-    level, look = np.nanmedian(baseline[rows]), {"color": GREY, "zorder": 1.8}
+    level = np.nanmedian(baseline[rows])
     if np.nanmax(np.abs(baseline[rows] - level)) <= 0.03 * level:
-        return {"linear fit": axes.axhline(level, ls="--", lw=0.9, **look)}
-    return {"linear fit": axes.plot(places, baseline[rows], ls="", marker="_", ms=8, **look)[0]}
+        return {"linear fit": axes.axhline(level, ls="--", lw=0.9, color=GREY, zorder=1.8)}
+    return {
+        "linear fit": axes.plot(places, baseline[rows], ls="", marker="_", ms=8, color=GREY, zorder=1.8)[0]
+    }
 
 
 def _draw_failures(axes: "Axes", places: Floats, colour: str, line: int = 0) -> dict[str, Any]:
@@ -151,7 +153,9 @@ def _boxes(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
         scores.headline: values[each, repeat],
     }
     caption = f"{name} by {x.name}. {box_legend(scores.done.max())}{panels.held}"
-    places = x.codes + (0.8 / count * (colour.codes - (count - 1) / 2) if colour else 0.0)
+    places: Floats = x.codes.astype(float) + (
+        0.8 / count * (colour.codes - (count - 1) / 2) if colour else 0.0
+    )
     texts = [x.text(code) for code in range(len(x))]
     size = panels.size | ({"width": 7.0} if len(x) * count > 16 else {})
     slanted = 0.062 * (1 + max(map(len, texts))) * len(x) > size["width"] / panels.columns - 0.4
@@ -170,7 +174,7 @@ def _boxes(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
                     axes.text(places[row], 0.94, str(scores.failed[row]), va="top", size=7, **at_cross)
             marks |= _draw_baseline(axes, baseline, group, places[group])
             axes.set_xlim(-0.55, len(x) - 0.45)
-            axes.set_xticks(range(len(x)), texts, **({"rotation": 35, "ha": "right"} if slanted else {}))
+            axes.set_xticks(range(len(x)), texts, rotation=35 * slanted, ha="right" if slanted else "center")
         for axes in figure.axes:
             _finish(axes, _with_baseline(scores, panels.rows))
         legend(figure, entries | marks)
@@ -198,7 +202,12 @@ def _curves(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
                 line = _draw_curve(axes, x, places[rows], median[rows], number)
                 entries |= {label: line} if label else {}
                 if bands:
-                    band = {"color": COLOURS[number], "alpha": 0.18, "lw": 0, "rasterized": len(x) > 2000}
+                    band: dict[str, Any] = {
+                        "color": COLOURS[number],
+                        "alpha": 0.18,
+                        "lw": 0,
+                        "rasterized": len(x) > 2000,
+                    }
                     axes.fill_between(places[rows], low[rows], high[rows], **band)
                 marks |= _draw_failures(axes, places[rows[scores.failed[rows] > 0]], COLOURS[number], number)
             marks |= _draw_baseline(axes, baseline, group, places[group])
@@ -214,7 +223,7 @@ def _spreads(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
     data = scores.columns(panels.rows) | {f"{scores.headline}_sd": spread[panels.rows]}
     caption = f"The standard deviation of {in_sentence(name)} over each condition's repeats.{panels.held}"
     with page.figure(f"{scores.kind}-spread", caption, data, **panels.size) as figure:
-        entries = {}
+        entries: dict[str, Any] = {}
         for axes, group in panels.draw(figure, x_label, f"SD of {in_sentence(name)}"):
             for number, label, rows in _series(group, x, colour):
                 line = _draw_curve(axes, x, ticks[x.codes[rows]], spread[rows], number)

@@ -111,10 +111,13 @@ def analyse(
         )
     if isinstance(result, Results):
         return _conclude(result)
-    from .calibrate import show_calibration
+    from ..reports.calibration import findings, write_report
 
-    show_calibration(result)
-    console.print(f"Saved in {out}. Its twin.toml is a bench to simulate on, and to export drives for.")
+    write_report(result, out / "calibration.html", None)
+    print(f"Bench {result.bench}, by hand ({'SIMULATED' if result.simulated else 'real'})")
+    for name, text in [*findings(result).items(), *(("Note", note) for note in result.notes)]:
+        print(f"{name}: {text}")
+    console.print(f"Twin: {out / 'twin.toml'}\nReport: {out / 'calibration.html'}")
     return 0
 
 

@@ -213,3 +213,17 @@ def test_a_newer_record_is_refused(lab, tmp_path):
     (tmp_path / "d.json").write_text(json.dumps(sheet | {"format": 99}))
     with pytest.raises(mglab.InputError, match="newer mglab"):
         mglab.analyse(lab.drive, tmp_path / "out", drive=tmp_path / "d.json")
+
+
+def test_a_board_is_calibrated_from_rough_timing_and_one_recording(lab, tmp_path, cli):
+    rough = tmp_path / "rough.toml"
+    rough.write_text('[limits]\ndrive = [0, 1.5]\n[circuit]\ntime_constant = "200 us"\ndelay = "6 ms"\n')
+    assert cli("drive", "--calibration", "--bench", rough, "--out", tmp_path / "probe.csv").status == 0
+    times, traces = lab.record(tmp_path / "probe.csv", (8, 0))
+    path = save_as(tmp_path, "keysight.csv", times, np.random.default_rng(0).normal(traces, 3e-4))
+    arguments = "analyse", path, "--drive", tmp_path / "probe.csv", "--out", tmp_path / "found"
+    assert "--taps" in cli(*arguments).err
+    assert cli(*arguments, "--taps", "8,0").status == 0
+    with mglab.open_bench(tmp_path / "found" / "twin.toml") as twin:
+        assert twin.line.time_constant == pytest.approx(100e-6, rel=0.01)
+        assert [twin.line.delay, twin.line.tap_delays[8]] == pytest.approx([11.2e-3] * 2, rel=1e-4)

@@ -29,7 +29,6 @@ def original(request, tmp_path_factory):
         {"readout.kind": "rls"},
         {"readout.lines": 4},
         {"task.train": 380, "task.test": 90},
-        {"readout.score_on": "validation"},
         {"readout.source": "bypass"},
     ],
     ids=str,
@@ -48,6 +47,14 @@ def test_a_longer_training_part_takes_its_steps_from_the_test(original, tmp_path
     assert cli("analyse", original.folder, "--out", tmp_path, "--train", "200,400").status == 0
     results = mglab.load(tmp_path)
     assert [results.trial(n).notes["split"] for n in (1, 3)] == [[30, 200, 70], [30, 400, 70]]
+
+
+def test_scoring_on_validation_leaves_the_test_steps_out(tmp_path):
+    quiet, changes = {"converter.noise": 0, "readout.ridge": 1e-8}, {"readout.score_on": "validation"}
+    again = mglab.analyse(run(tmp_path / "original", **quiet), tmp_path / "again", changes=changes)
+    np.testing.assert_allclose(
+        again["nrmse"], run(tmp_path / "direct", **quiet, **changes)["nrmse"], rtol=1e-6
+    )
 
 
 def test_unpaired_trials_keep_their_own_seeds(tmp_path):
@@ -83,3 +90,28 @@ def test_what_was_not_recorded_is_refused(original, tmp_path, changes, message):
 def test_the_original_is_no_place_for_the_result(original):
     with pytest.raises(mglab.InputError, match="untouched"):
         mglab.analyse(original, original.folder, changes={"readout.kind": "rls"})
+
+
+@pytest.mark.parametrize("kind", ["memory_capacity", "rank", "van_der_pol"])
+def test_tasks_with_scores_of_their_own_are_retrained_too(tmp_path, kind):
+    own = {"task.kind": kind, "repeats": 1, "sweep": {}}
+    again = mglab.analyse(
+        run(tmp_path / "original", **own), tmp_path / "again", changes={"readout.ridge": 1e-3}
+    )
+    direct = run(tmp_path / "direct", **own, **{"readout.ridge": 1e-3})
+    assert again.trial(1).scores == pytest.approx(direct.trial(1).scores)
+
+
+def test_other_lines_of_an_instrument_bench_are_read_from_its_traces(tmp_path):
+    settings = {"task": EXPERIMENT["task"], "input": {"nodes": 8, "bias": 1.0}, "readout": {"lines": 4}}
+    experiment = mglab.Experiment.parse({"bench": "sim-daq", **settings, "campaign": {"store_traces": True}})
+    original = mglab.run(experiment, out=tmp_path / "original")
+    again = mglab.analyse(original, tmp_path / "again", changes={"readout.lines": 1})
+    before, after = original.trial(1).states, again.trial(1).states
+    np.testing.assert_array_equal(after[:, ::4], before[:, ::4])  # These were read at the far end already.
+    assert not np.array_equal(after[:, 1], before[:, 1])
+    assert np.corrcoef(after[30:, 1], before[30:, 1])[0, 1] > 0.99
+    with pytest.raises(mglab.InputError, match="store_traces"):
+        mglab.analyse(again, tmp_path / "third", changes={"readout.lines": 2})
+    with pytest.raises(mglab.InputError, match="more than"):
+        mglab.analyse(original, tmp_path / "third", changes={"readout.lines": 8})

@@ -57,6 +57,13 @@ def survey_levels(span: Span, delay: float) -> Floats:
     return np.concatenate(parts)
 
 
+def tap_levels(span: Span, delay: float) -> Floats:
+    """Levels to compare taps on. Some runs stay low, to swing the node further than an even spread does."""
+    levels = random_levels(span, 2 * delay + 900, 500)
+    low = np.arange(len(levels)) // 20 % 3 == 0
+    return np.where(low, span[0] + (levels - span[0]) / 10, levels)
+
+
 def trial_levels(span: Span, delay: float) -> Floats:
     """One random run played twice. No fit sees it: it tests the twin, and whether the board repeats itself."""
     return np.tile(random_levels(span, min(max(14 * delay, 500), 3000), 200), 2)
@@ -83,7 +90,7 @@ def negative_levels(loop: Loop, formula: MackeyGlass, limits: Limits, hold: floa
     )
     assert isinstance(loop.curve, FreeForm)
     reach = min(formula.knee, 1.3 * loop.curve.high)
-    for depth in min(-lowest, reach) * np.geomspace(1, 0.03, 25) if lowest < 0 else ():
+    for depth in min(-lowest, reach) * np.geomspace(1, 0.03, 25) if lowest < safe_span(limits)[0] else ():
         levels = np.minimum(depth * shape, highest)
         try:
             node = Solver(worst).advance(np.append(levels, np.full(int(20 * delay), limits.idle)), hold)

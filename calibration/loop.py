@@ -78,9 +78,9 @@ class Prediction:
         for passes_left in reversed(range(1 if sparse < 0.1 else 2 if sparse < 0.6 else 5)):
             self.z = self._by_level(self._delayed(self.node, loop.lags, loop.weights)) + trace.levels[:, None]
             self.forcing = loop.curve(self.z)
-            self._own, expected = self._relaxed(self.forcing, times[inside] / self.step)
+            self.expected, read = self._relaxed(self.forcing, times[inside] / self.step)
             if passes_left:
-                self.node = self._own + np.interp(self.grid, times[inside], measured[inside] - expected)
+                self.node = self.expected + np.interp(self.grid, times[inside], measured[inside] - read)
         self.residual = measured[usable] - self._relaxed(self.forcing, self._places)[1]
 
     def slopes(self, names: Sequence[str]) -> Iterator[Floats]:
@@ -95,7 +95,7 @@ class Prediction:
         def through_line(signal: Floats, lags: Floats, weights: Floats) -> Floats:
             return response(slope * self._by_level(self._delayed(signal, lags, weights)))
 
-        rate = (self.forcing - self._by_level(self._own)) / loop.time_constant
+        rate = (self.forcing - self._by_level(self.expected)) / loop.time_constant
         level, place = np.divmod(np.clip(self._places, 0, len(self.grid) - 1.001), self.steps)
         rate_now = rate[level.astype(np.intp), np.rint(place).astype(np.intp)]
         by_delay = -through_line(np.gradient(self.node, self.step), loop.lags, loop.weights)

@@ -120,11 +120,21 @@ def first_loop(trace: Trace, arrival: float, time_constant: float, echo: Echo) -
     return refined(loop, opening, ["time_constant", "delay", "arrivals", "weights", "curve"]).loop
 
 
-def fit_roughly(start: Loop, trace: Trace) -> tuple[Loop, MackeyGlass]:
-    """A pure delay with a free-form curve, and the formula that is nearest to that curve."""
-    loop = refined(_respanned(start, [trace], _SPANS), [trace], [*TIMING, "weights", "curve"], rounds=6).loop
-    loop = _with_offset(loop, _reading_at_zero(loop))
-    return loop, _nearest_formula(loop, inputs_seen(loop, [trace]))
+def fit_roughly(start: Loop, trace: Trace) -> tuple[Loop, MackeyGlass | None]:
+    """A pure delay with a free-form curve, and the formula that is nearest to that curve.
+
+    No formula is given for the equation itself with a fractional exponent, which is undefined below zero.
+    """
+    names = [*TIMING, "weights", "curve"]
+    free = refined(_respanned(start, [trace], _SPANS), [trace], names, rounds=6)
+    loop = _with_offset(free.loop, _reading_at_zero(free.loop))
+    nearest = _nearest_formula(loop, inputs_seen(loop, [trace]))
+    if abs(nearest.knee - 1) > 0.15:
+        return loop, nearest
+    formula = refined(replace(loop, curve=nearest), [trace], ["weights", "curve", "offset"], rounds=4)
+    assert isinstance(formula.loop.curve, MackeyGlass)
+    fractional = formula.held_back < 1.5 * free.held_back and not _whole_exponent(formula)
+    return loop, None if fractional else formula.loop.curve
 
 
 def fit_loop(start: Loop, traces: Sequence[Trace]) -> LoopFits:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..drivers.bench import Bench, Capture, Line, Progress
-from ..drivers.errors import CalibrationError, CircuitError, InputError, ShotError
+from ..drivers.errors import CalibrationError, CircuitError, InputError, InstrumentError, ShotError
 from ..drivers.schema import si
 from ..drivers.signals import Drive, Floats
 from . import drives, faults
@@ -65,21 +65,17 @@ class _Session:
         shots = [self._play(drives.survey_levels(self.span, loop.delay / hold), hold, first, fine)]
         faults.refuse_saturation(shots[0])
         loop, formula = fit_roughly(loop, shots[0].trace(first[0]))
-        if (
-            self.span[0] == 0
-            and (below := drives.negative_levels(loop, formula, bench.limits, hold)) is not None
-        ):
+        below = drives.negative_levels(loop, formula, bench.limits, hold) if formula else None
+        if below is not None:
             self.tell("Surveying the curve below zero", 0.5)
-            with suppress(CircuitError):  # A simulated board with a fractional exponent has no curve there.
+            with suppress(CircuitError, InstrumentError):  # The twin can do without; a lasting fault shows next.
                 shots.append(self._play(below, hold, first, fine))
 
         self.tell("Measuring the taps", 0.6)
         line = Line(loop.delay, time_constant, {first[0]: max(arrival, 0.0)})
         hold = self._playable(hold, bench.taps)
         delay = loop.delay / hold
-        levels = np.append(
-            drives.random_levels(self.span, 2 * delay + 700, 500), drives.trial_levels(self.span, delay)
-        )
+        levels = np.append(drives.tap_levels(self.span, delay), drives.trial_levels(self.span, delay))
         coarse = time_constant / (3 if len(bench.taps) > 4 and loop.delay > 50 * time_constant else 6)
         shots.append(self._play(levels, hold, bench.taps, coarse, line))
 
@@ -117,7 +113,8 @@ class _Session:
         with suppress(faults.Undiagnosed):
             if tap == self.bench.taps[0]:
                 return rough_loop(self.probe.trace(tap), self.onset)
-        hold, first = self.probe.drive.hold, self.bench.taps[0]
+        first = self.bench.taps[0]
+        hold = self._playable(drives.rounded_hold(self.onset.time_constant), (first,))
         if tap != first:
             self.trip += _SEARCH_LEVELS * hold / 2
         search = self._play(drives.random_levels(self.span, _SEARCH_LEVELS, 99), hold, (first,), hold / 6)

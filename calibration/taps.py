@@ -37,9 +37,9 @@ class TapView:
             chosen = chosen[np.sort(np.random.default_rng(0).choice(len(chosen), _MOST_SAMPLES, False))]
         return cls(prediction, times[chosen], trace.volts[chosen])
 
-    def node(self, delay: float | Floats) -> Floats:
+    def node(self, delay: float | Floats, expected: bool = False) -> Floats:
         """The node's voltage `delay` before each sample; a row for each, if there are several."""
-        known = self.prediction.node
+        known = self.prediction.expected if expected else self.prediction.node
         places = np.clip(
             np.add.outer(-np.asarray(delay), self.times) / self.prediction.step, 0, len(known) - 2
         )
@@ -71,6 +71,11 @@ def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
         slopes,
         np.array([tried[best], match[best] / power[best], 0.0]),
     )
+    # Noise on the first tap would shrink the gain. The equation's own value, which is free of it, corrects that.
+    node, guide = view.node(pure.values[0]), view.node(pure.values[0], expected=True)
+    guide -= guide.mean()
+    pure.values[1] = (guide @ view.volts) / (guide @ node)
+    pure.values[2] = view.volts.mean() - pure.values[1] * node.mean()
     errors = np.hypot(pure.errors, GRID_ERROR * np.array([5 * loop.time_constant, pure.values[1], np.std(view.volts)]))
     delay, gain, offset = (Measured(value=v, error=e) for v, e in zip(pure.values, errors, strict=True))
     tap = Tap(number=trace.tap, delay=delay, gain=gain, offset=offset, noise=_UNKNOWN)

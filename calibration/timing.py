@@ -51,7 +51,7 @@ def find_onset(trace: Trace) -> Onset | None:
     since = places - starts[:, None, None]
     rise, fall = (np.exp(-np.maximum(since - k, 0) / times[:, None]) for k in (0, 1))
     pulses = np.diff(fall - rise)
-    match = pulses @ profile / np.linalg.norm(pulses, axis=2)
+    match = abs(pulses @ profile) / np.linalg.norm(pulses, axis=2)
     start, time = np.unravel_index(np.argmax(match), match.shape)
     return Onset(float(edges[0] + hold * starts[start]), float(hold * times[time]))
 

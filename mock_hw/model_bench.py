@@ -26,13 +26,13 @@ def settled(circuit: CircuitSettings, drive: Drive, steps: int, seed: tuple[int,
     return solver
 
 
-def steps_for(circuit: CircuitSettings, drive: Drive) -> int:
+def steps_for(circuit: CircuitSettings, drive: Drive, most: float = math.inf) -> int:
     """Solver steps per level for a drive that begins once the circuit has settled."""
     initial = 0.0
     if drive.settle and (drive.rest or circuit.curve):
         solver = settled(node_only(circuit), drive, fewest_steps(circuit, drive.hold))
         initial = solver.read(0, [solver.time])[0]
-    return choose_steps(circuit, drive.levels, drive.hold, initial)
+    return choose_steps(circuit, drive.levels, drive.hold, initial, most)
 
 
 def _sampler(

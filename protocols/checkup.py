@@ -156,7 +156,7 @@ class _Tests:
         return [test for test in tests if test[0] not in unsuited]
 
     def _rest(self) -> Drive:
-        return Drive(np.full(200, self.bench.limits.idle), 2e-4, self.bench.limits.idle)
+        return Drive(np.full(20, self.bench.limits.idle), 1e-2, self.bench.limits.idle)
 
     def identity(self) -> Result:
         self.progress("Connecting", 0.0)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
+
 from ..errors import InstrumentError, Interrupted, MglabError, ShotError
 from ..roles import Acquisition, Awg, AwgLimits, Digitiser, DigitiserLimits, Instrument, Port
 from ..schema import si
@@ -12,6 +14,8 @@ from ..signals import Floats, Recording
 from .settings import AwgSettings
 
 PARK_ATTEMPTS = 3
+LONG_TRANSFER = 1_000_000
+"""Samples that take a scope a good part of a second to hand over."""
 KEPT_TRANSCRIPT = 500_000
 """Characters kept from earlier connections, for each instrument."""
 
@@ -34,6 +38,7 @@ class Station:
         self._awg_limits: AwgLimits | None = None
         self._digitiser_limits: dict[tuple[Port, ...], DigitiserLimits] = {}
         self._configured: tuple[Acquisition, Acquisition] | None = None
+        self._waveform: tuple[Floats, float] = np.zeros(0), 0.0
         self._snapshots: dict[str, Any] = {}
         self._transcripts = {"awg": "", "digitiser": ""}
 
@@ -79,26 +84,33 @@ class Station:
     @contextmanager
     def playing(self, levels: Floats, hold: float) -> Iterator[float]:
         """Store a waveform and rest at its first level, giving the hold time read back. It ends idle."""
-        awg = self.awg
-        self.live = True
+        awg, self._waveform = self.awg, (levels / self._settings.delivered, hold)
         try:
             with self.guarded():
-                actual = 1 / awg.load(levels / self._settings.delivered, 1 / hold)
-                if abs(actual / hold - 1) > 1e-3:
-                    raise InstrumentError(
-                        f"The generator holds each level for {si(actual, 's')}, not {si(hold, 's')}. "
-                        "Choose an input.theta that it can play."
-                    )
-                awg.enable()
-                yield actual
+                yield self._start(awg)
         finally:
             self._configured = None  # Between runs, anyone may turn the scope's knobs.
-            self.park()
+            if self.live:
+                self.park()
+
+    def _start(self, awg: Awg) -> float:
+        volts, hold = self._waveform
+        self.live = True
+        actual = 1 / awg.load(volts, 1 / hold)
+        if abs(actual / hold - 1) > 1e-3:
+            raise InstrumentError(
+                f"The generator holds each level for {si(actual, 's')}, not {si(hold, 's')}. "
+                "Choose an input.theta that it can play."
+            )
+        awg.enable()
+        return actual
 
     def take(self, wanted: Acquisition, abort: threading.Event) -> Recording:
         """Play the stored waveform once, and record it."""
-        duration = self.configure(wanted).duration
-        digitiser = self.digitiser
+        granted = self.configure(wanted)
+        duration, digitiser = granted.duration, self.digitiser
+        if not self.live and not abort.is_set():
+            self._start(self.awg)
         digitiser.arm()
         try:
             if abort.is_set():
@@ -110,6 +122,8 @@ class Station:
             with suppress(MglabError):
                 digitiser.disarm()
             raise
+        if duration / granted.interval * len(granted.spans) > LONG_TRANSFER:
+            self.park()  # Nothing could stop the output until the transfer had ended.
         return digitiser.fetch()
 
     def park(self) -> None:

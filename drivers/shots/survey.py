@@ -6,6 +6,7 @@ import numpy as np
 
 from ..bench import Bench, Capture, Limits, Progress
 from ..errors import InputError
+from ..schema import si
 from ..signals import Channel, Drive, Floats
 from . import markers
 from .edges import Edge, time_edge
@@ -103,6 +104,8 @@ def _survey_at(bench: Bench, hold: float) -> Survey:
     marked = markers.frame(Drive(np.full(GAP, idle), hold, idle), heights, (LENGTH, REACH + GAP, 0, 0))
     drive = Drive(marked.levels[: marked.first], hold, idle, settle=REACH * hold)
     recording = bench.play(drive, Capture(markers=False))
+    if hold < markers.FEWEST_SAMPLES * recording.interval * 0.99:
+        raise InputError(f"Bench {bench.name} samples too slowly for levels of {si(hold, 's')}.")
     readings, guess = [], None
     for channel in recording.channels:
         edge, window = None, (0.0, (marked.opening + REACH) * hold)

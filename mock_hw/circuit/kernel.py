@@ -177,7 +177,7 @@ def integrate(
 def add_interpolated(
     grid: Array, columns: int, origin: float, per_second: float, times: Array, gain: float, out: Array
 ) -> None:
-    """Add `gain` times the grid's value at each of `times`, from a cubic within one of its first `columns`."""
+    """Add `gain` times the grid's value at each of `times`, from a cubic in one of its first `columns`."""
     steps, stride = float(grid.shape[0] - 1), u(grid.shape[1])
     x = grid.reshape(grid.size)
     indices, fractions = np.empty(_BATCH, np.uint32), np.empty(_BATCH)

@@ -1,7 +1,7 @@
 """The ways from the node along the delay line: to each tap, and back to the curve."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,6 +18,13 @@ class Route(NamedTuple):
     gains: tuple[float, ...]
     offset: float = 0.0
     noise: float = 0.0
+
+    def averaged(self, earlier: Sequence[float]) -> "Route":
+        """The mean of what arrives at several instants, each so many seconds earlier."""
+        if not any(earlier):
+            return self
+        delays = tuple(delay + more for more in earlier for delay in self.delays)
+        return self._replace(delays=delays, gains=tuple(gain / len(earlier) for gain in self.gains) * len(earlier))
 
 
 def _route(delay: float, gain: float, response: Response | None = None) -> Route:

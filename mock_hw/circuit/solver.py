@@ -197,20 +197,27 @@ class Solver:
 
 class LevelReader:
     """Reads the levels that a solver plays from now on: level `j` from `taps[j % len(taps)]`,
-    the matching one of `lags` after its end. It is many times faster than `Solver.read`."""
+    the matching one of `lags` after its end. A reading is the mean of samples so many seconds `earlier`.
+    It is many times faster than `Solver.read`.
+    """
 
-    def __init__(self, solver: Solver, hold: float, taps: Sequence[int], lags: Sequence[float]) -> None:
+    def __init__(self, solver: Solver, hold: float, taps: Sequence[int], lags: Sequence[float], earlier: Sequence[float] = (0.0,)) -> None:
         self._trace = solver.trace(hold)
         self._zero = self._trace.cells
         scheme = self._trace.scheme
-        routes = tuple(solver.route(int(tap)) for tap in taps)
+        averaged = {tap: solver.route(int(tap)).averaged(earlier) for tap in set(taps)}
+        routes = tuple(averaged[tap] for tap in taps)
         places = tuple(scheme.parts + lag / scheme.cell for lag in lags)
         self.terms = sampling_terms(places, routes, scheme.cell, scheme.steps)
         self._offsets = np.array([route.offset for route in routes])
         self._earliest, self._latest = int(self.terms.shifts.min()), int(self.terms.shifts.max())
         self.ahead = max(0, self._latest // scheme.parts)
         """How many later levels must have been played before one can be read."""
-        solver.memory = max(solver.memory, (self.ahead + 1) * hold - min(0.0, *lags))
+        solver.memory = max(solver.memory, (self.ahead + 1) * hold + max(earlier) - min(0.0, *lags))
+
+    def skip(self, levels: int) -> None:
+        """Number the levels from so many later on."""
+        self._zero += levels * self._trace.scheme.parts
 
     def read(self, first: int, count: int) -> Floats:
         """The voltages of `count` levels, before the taps' noise and the converter's."""

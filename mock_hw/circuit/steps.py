@@ -46,7 +46,7 @@ def _sample(levels: Floats, length: int) -> Floats:
     return np.concatenate([levels[:length], *(levels[start : start + length // 2] for start in starts)])
 
 
-def choose_steps(circuit: CircuitSettings, levels: Floats, hold: float, initial: ArrayLike = 0.0) -> int:
+def choose_steps(circuit: CircuitSettings, levels: Floats, hold: float, initial: ArrayLike = 0.0, most: float = math.inf) -> int:
     """Steps per level that keep the worst error under 0.5% of the states' spread.
 
     The step is halved until that no longer matters: on a sample of the drive, on all of it if the curve
@@ -58,7 +58,7 @@ def choose_steps(circuit: CircuitSettings, levels: Floats, hold: float, initial:
         return Solver(quiet, initial=initial, steps=steps).states(drive, hold)
 
     steps = fewest_steps(circuit, hold)
-    most = min(_MOST_REFINEMENT * steps, MOST_STEPS, MOST_HISTORY / per_delay / 2)
+    most = min(most, _MOST_REFINEMENT * steps, MOST_STEPS, MOST_HISTORY / per_delay / 2)
     length = max(_SAMPLE, math.ceil(6 * per_delay))
     tried = levels if sharpness(circuit) > _SHARP else _sample(levels, length)
     is_sample, maybe_chaotic = len(tried) < len(levels), True

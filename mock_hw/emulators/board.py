@@ -152,7 +152,7 @@ class Board:
             elif tap not in dead:
                 sources[row] = sum(swapped) - tap if tap in swapped else tap
         rows = list(sources)
-        if self._circuit.measured_taps or len(steps) > _FEW_SAMPLES:
+        if self._circuit.measured_taps or self._circuit.line_response or len(steps) > _FEW_SAMPLES:
             for row, tap in sources.items():
                 volts[row] = solver.read(tap, (firsts[row] - self._origin) + steps)
                 if noise := solver.route(tap).noise:

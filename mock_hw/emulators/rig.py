@@ -57,8 +57,7 @@ class Rig:
         self.board.seed_next_shot(seed)
 
     def close(self) -> None:
-        """Stop serving. The board stays as it is, and serving can start again."""
+        """Stop serving. The instruments stay as they are, and serving can start again."""
         with self._starting:
             if self._servers:
                 self._servers.close()
-            self._servers = None

@@ -51,7 +51,8 @@ class _Server:
             answer_challenge(client, self._token)
             self.clients.add(client)
             while True:
-                client.send(self._answer(*client.recv(), tasks))
+                method, arguments = client.recv()
+                client.send(self._answer(method, arguments, tasks))
         for task in tasks:  # As NI's driver does for a process that ends. The output keeps its voltage.
             self._rig.daq("ClearTask", task)
         self.clients.discard(client)

@@ -73,11 +73,12 @@ class Recipe:
 
     @property
     def circuit(self) -> CircuitSettings:
-        """The simulated circuit. Under emulators, what the file leaves out is as on the `sim-` board."""
-        if self.kind != "instruments":
-            return self.file.circuit
-        taps = max(self.file.wiring.taps) or 1
-        return _overlaid(_board().changed({"taps": taps}), self.file.circuit)
+        """The simulated circuit. Under emulators, it is a twin or else a variant of the `sim-` board."""
+        own = self.file.circuit
+        if self.kind != "instruments" or own.netlist or own.curve or own.measured_taps:
+            return own
+        taps = {} if own.tap_spacing else {"taps": max(self.file.wiring.taps) or 1}
+        return _overlaid(_board().changed(taps), own)
 
     def for_trial(
         self, circuit: CircuitSettings, converter: ConverterSettings, theta: float | None, nodes: int
@@ -93,7 +94,7 @@ class Recipe:
                 f"The experiment sets [{next(iter(given))}], but {self.name} is a real bench. "
                 "Remove that table, or add --simulate."
             )
-        tables = {name: _overlaid(getattr(self.file, name), table) for name, table in given.items()}
+        tables: dict[str, Any] = {name: _overlaid(getattr(self.file, name), table) for name, table in given.items()}
         changes = {
             name: given[name].given() for name in tables if tables[name] is not getattr(self.file, name)
         }

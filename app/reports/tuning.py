@@ -1,0 +1,179 @@
+"""A search's report: the winner, progress, which settings matter, and twin against bench."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...drivers.schema import si
+from ...protocols import statistics
+from ...protocols.experiment import Experiment, unit_of
+from ...protocols.scoring import encodings
+from ...protocols.tasks.catalogue import find_task, higher_is_better
+from ...protocols.tuning.results import FINAL, UNTUNED, Tuning
+from .campaign import FILE, write_report
+from .naming import counted, score_name
+from .page import Link, Page, shown
+from .style import COLOURS, GREY, plain_log
+
+_STAGES = {
+    "start": "Own settings",
+    "explore": "Even sample",
+    "converge": "CMA-ES",
+    "refine": "Gradient steps",
+    "recheck": "On a refitted twin",
+    "bench": "On the bench",
+}
+
+
+def _value(key: str, value: Any) -> str:
+    return si(value, unit_of(key)) if unit_of(key) else shown(value)
+
+
+def _median(scores: list[float]) -> str:
+    median, low, high = statistics.median_interval(scores)
+    spread = "" if np.isnan(low) else f", 95% CI {shown(float(low))} to {shown(float(high))}"
+    return f"{shown(float(median))} ({f'median of {len(scores)} trials' if len(scores) > 1 else '1 trial'}{spread})"
+
+
+def summary(tuning: Tuning) -> dict[str, str]:
+    """The outcome so far, as names and texts."""
+    facts, name = {"Bench": f"{tuning.bench} ({'SIMULATED' if tuning.simulated else 'real'})"}, score_name(tuning.headline)
+    shots = sum(each["stage"] == "bench" for each in tuning.candidates)
+    steps = sum(each["steps"] for each in tuning.candidates)
+    done = [counted(len(tuning.candidates) - shots, "candidate"), counted(steps, "gradient step"), counted(shots, "shot")]
+    facts["Search"] = f"{tuning.state}, after {', '.join(text for text in done if not text.startswith('0 ')) or 'nothing'}"
+    if (best := tuning.best) and tuning.winner:
+        facts |= {key: _value(key, value) for key, value in tuning.winner["values"].items()}
+        if tuning.winner["mask"]:
+            facts["input.mask_values"] = counted(len(tuning.winner["mask"]), "tuned value")
+        facts["Optional encodings"] = "; ".join(encodings(best)) or "none"
+    for label, campaign, score in (
+        (f"Tuned {name} on test data", FINAL, None),
+        (f"Untuned {name}", UNTUNED, None),
+        ("Linear baseline NRMSE", FINAL, "baseline_nrmse"),
+    ):
+        if scores := tuning.test_scores(campaign, score):
+            facts[label] = _median(scores)
+    if (final := tuning.campaign()) and (failures := final.failures()):
+        facts["Failed test trials"] = f"{len(failures)}: {failures[0][2]}"
+    return facts
+
+
+def write_tuning_report(tuning: Tuning, out: str | Path | None = None, *, pdf: bool = False) -> Path:
+    """Write the search's report, and those of its test campaigns, into its folder or `out`."""
+    folder, experiment = Path(out or tuning.folder), Experiment.parse(tuning.facts["experiment"])
+    title = experiment.title or f"Tuning {find_task(experiment.task.kind).title}"
+    page = Page(folder / FILE, title, bench=tuning.bench, simulated=tuning.simulated, pdf=pdf)
+    links = {}
+    if (final := tuning.campaign()) and final.status().done:
+        links["Test trials"] = Link("their own report", write_report(final, folder / FINAL / FILE, pdf=pdf))
+    page.facts(summary(tuning) | links)
+    page.text(
+        "The search scored candidates on training data alone. The winner was then scored once, on test data "
+        "that the search never saw. The scores in the figures below are the search's own, and tend to flatter."
+    )
+    scored = [(n, each) for n, each in enumerate(tuning.candidates, 1) if each["score"] is not None]
+    if scored:
+        _progress(page, tuning, scored)
+        _settings(page, tuning)
+        _twin_against_bench(page, tuning)
+    if best := tuning.best:
+        page.heading("The winner")
+        if mask := tuning.winner and tuning.winner["mask"]:
+            _mask(page, np.reshape(mask, (-1, best.input.nodes)))
+        page.code(best.to_toml(), tuning.best_file.name)
+    return page.save()
+
+
+def _score_axis(axes: Any, tuning: Tuning, scores: Any) -> None:
+    if not higher_is_better(tuning.headline) and min(scores) > 0:
+        plain_log(axes, "y")
+        axes.set_ylim(min(scores) / 1.1, 1.1 * min(max(scores), max(1.0, 2 * min(scores))))
+
+
+def _progress(page: Page, tuning: Tuning, scored: list[tuple[int, dict[str, Any]]]) -> None:
+    page.heading("Progress")
+    spent = np.cumsum([each["steps"] or 1 for each in tuning.candidates])[[n - 1 for n, _ in scored]]
+    scores, stages = (np.array([each[key] for _, each in scored]) for key in ("score", "stage"))
+    name, failed = score_name(tuning.headline), len(tuning.candidates) - len(scored)
+    caption = f"Each candidate's {name} on training data, and the best so far."
+    caption += f" Not shown: {counted(failed, 'candidate')} that diverged or broke a limit." if failed else ""
+    values = {key: [str(each["values"][key]) for _, each in scored] for key in scored[0][1]["values"]}
+    with page.figure("progress", caption, {"effort": spent, "stage": stages, name: scores} | values) as figure:
+        axes = figure.subplots()
+        best = (np.maximum if higher_is_better(tuning.headline) else np.minimum).accumulate(scores)
+        axes.step(spent, best, where="post", color=GREY, linewidth=1)
+        for colour, (stage, label) in zip(COLOURS, _STAGES.items(), strict=False):
+            if (own := stages == stage).any():
+                size = 2.5 if own.sum() > 40 else 5
+                axes.plot(spent[own], scores[own], "o", markersize=size, color=colour, label=label)
+        _score_axis(axes, tuning, scores)
+        axes.set(xlabel="Candidates and gradient steps", ylabel=name)
+        figure.legend(loc="outside right upper")
+
+
+def _settings(page: Page, tuning: Tuning) -> None:
+    if not (shares := tuning.importance()):
+        return
+    page.heading("Which settings matter")
+    sample = [each for each in tuning.candidates if each["stage"] in ("explore", "converge") and each["score"] is not None]
+    scores, name = np.array([each["score"] for each in sample]), score_name(tuning.headline)
+    even = np.array([each["stage"] == "explore" for each in sample])
+    columns = {key: [each["values"][key] for each in sample] for key in shares}
+    columns = {key: [v if isinstance(v, float | int) else str(v) for v in values] for key, values in columns.items()}
+    caption = (
+        "Scores against each setting, before any mask tuning. The percentage is how much of the variation in the "
+        "even sample's ranking that setting explains on its own. The line marks the winner."
+    )
+    across = min(3, len(shares))
+    down = -(-len(shares) // across)
+    with page.figure("settings", caption, columns | {name: scores}, height=0.4 + 1.8 * down) as figure:
+        grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+        for axes, (key, share) in zip(grid, shares.items(), strict=False):
+            values = np.array(columns[key])
+            for own, colour in ((even, COLOURS[1]), (~even, COLOURS[2])):
+                axes.plot(values[own], scores[own], "o", markersize=2, color=colour)
+            if values.dtype.kind in "fi":
+                if values.min() > 0 and values.max() > 10 * values.min():
+                    plain_log(axes, "x")
+                if tuning.winner:
+                    axes.axvline(tuning.winner["values"][key], color=GREY, linewidth=1)
+            axes.set(xlabel=f"{key} ({unit_of(key)})" if unit_of(key) else key, title=f"{share:.0%}")
+        for axes in grid[len(shares) :]:
+            axes.remove()
+        _score_axis(grid[0], tuning, scores)
+        figure.supylabel(name, fontsize="medium")
+
+
+def _twin_against_bench(page: Page, tuning: Tuning) -> None:
+    shots = [each for each in tuning.candidates if each["predicted"] is not None]
+    if not (pairs := [each for each in shots if each["score"] is not None]):
+        return
+    page.heading("Twin against bench")
+    name = score_name(tuning.headline)
+    data = {key: np.array([each[key] for each in pairs]) for key in ("round", "predicted", "score")}
+    caption = "Each shot against what the twin predicted for it. The twin is refitted after each round."
+    with page.figure("twin-against-bench", caption, data, width=4.4) as figure:
+        axes = figure.subplots()
+        for number in np.unique(data["round"]):
+            own = data["round"] == number
+            axes.plot(data["predicted"][own], data["score"][own], "o", label=f"Round {number}")
+        axes.axline((data["score"][0],) * 2, slope=1, color=GREY, linewidth=1)
+        axes.set(xlabel=f"{name} on the twin", ylabel=f"{name} on the bench")
+        figure.legend(loc="outside right upper")
+    keys = list(shots[0]["values"])
+    rows = [
+        [each["round"], *(_value(key, each["values"][key]) for key in keys), each["predicted"], each["error"] or each["score"]]
+        for each in shots
+    ]
+    page.table(["Round", *keys, "Twin", "Bench"], rows, f"{name} of each shot.", name="shots", most=40)
+
+
+def _mask(page: Page, masks: Any) -> None:
+    data = {"node": np.arange(1, masks.shape[1] + 1)} | {f"mask {n}": row for n, row in enumerate(masks, 1)}
+    with page.figure("mask", "The tuned mask.", data, height=1.8) as figure:
+        axes = figure.subplots()
+        for row in masks:
+            axes.step(data["node"], row, where="mid")
+        axes.set(xlabel="Node", ylabel="Value")

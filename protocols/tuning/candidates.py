@@ -1,0 +1,133 @@
+"""The work that is done on one candidate: scoring it, or improving it by gradient steps."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...drivers.errors import Interrupted, MglabError
+from ...drivers.signals import Floats
+from ..experiment import Experiment
+from ..tasks.catalogue import find_task, higher_is_better
+from ..trial import Seeds
+from ..user_code import UserCode
+from .space import Space
+from .surrogate import WITHOUT_TEST_DATA, Surrogate, score_of
+
+_STRIDE = 0.02
+"""The fraction of a setting's range that a gradient step treats like a change of 1 in a mask's value."""
+_NUDGE = 1e-4
+_SETBACK = 3.0
+"""What a step that can't be played adds to the log of the error, so that the line search turns back."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Settings that were tried. Its `score` is None if it failed, with the cause in `error`."""
+
+    stage: str
+    """start, explore, converge, refine, recheck (on a refitted twin) or bench."""
+    place: list[float]
+    """In the unit cube of the `[tune]` ranges."""
+    values: dict[str, Any]
+    mask: list[float] | None = None
+    score: float | None = None
+    error: str | None = None
+    round: int = 0
+    """How many rounds of bench shots came before it, or, for a shot, which round it is in."""
+    predicted: float | None = None
+    """For a shot on the bench: the twin's score."""
+    steps: int = 0
+    """Gradient steps that were spent on it in this stage."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """All that a worker needs."""
+
+    space: Space
+    surrogate: Surrogate
+    seeds: Seeds
+    series: int
+
+    @property
+    def headline(self) -> str:
+        return find_task(self.space.base.task.kind).headline
+
+    def cost(self, candidate: Candidate) -> float:
+        """Lower is better."""
+        if candidate.score is None:
+            return math.inf
+        return -candidate.score if higher_is_better(self.headline) else candidate.score
+
+    def settings(self, place: Sequence[float], mask: Any, more: dict[str, Any] | None = None) -> Experiment:
+        changes = self.space.changes(self.space.values(place), mask)
+        return self.space.base.changed(changes | WITHOUT_TEST_DATA | (more or {}))
+
+    def at(self, stage: str, place: Sequence[float], mask: list[float] | None = None) -> Candidate:
+        return Candidate(stage, [float(each) for each in place], self.space.values(place), mask)
+
+    def score(self, candidate: Candidate) -> Candidate:
+        try:
+            rehearsal = self.surrogate.rehearse(self.settings(candidate.place, candidate.mask), self.seeds)
+            return replace(candidate, score=score_of(rehearsal.trial, rehearsal.states()), error=None)
+        except MglabError as error:
+            return replace(candidate, score=None, error=str(error))
+
+    def refine(self, start: Candidate, steps: int, draw: int, poll: Callable[[], None] = lambda: None) -> Candidate:
+        """Move the mask's values and the smooth settings downhill, by L-BFGS-B.
+
+        Where the task can draw new series, this is done on those of `draw`, so that `score` stays a fair test.
+        """
+        from scipy.optimize import minimize
+
+        kind, smooth, bounds = self.space.base.task.kind, self.space.smooth, self.space.mask_bounds
+        assert bounds
+        drawn = find_task(kind).available is None and not isinstance(kind, UserCode)
+        more, seeds = {"task.series": self.series} if drawn else {}, self.seeds._replace(input=self.seeds.input + draw)
+
+        def parts(point: Floats) -> tuple[Floats, Floats]:
+            place = np.array(start.place)
+            place[smooth] = point[: len(smooth)] * _STRIDE
+            return place, point[len(smooth) :]
+
+        try:
+            first = self.surrogate.rehearse(self.settings(start.place, start.mask, more), seeds)
+        except MglabError as error:
+            return replace(start, stage="refine", score=None, error=str(error))
+        mask = np.clip(first.trial.mask.ravel(), *bounds)
+        best = math.inf, np.append(np.array(start.place)[smooth] / _STRIDE, mask)
+        taken = 0
+
+        def slope(point: Floats) -> tuple[float, Floats]:
+            nonlocal best, taken
+            poll()
+            taken += 1
+            try:
+                here = self.surrogate.rehearse(self.settings(*parts(point), more), seeds, first.steps)
+                by_setting = []
+                for axis in range(len(smooth)):
+                    nudge = _NUDGE if point[axis] * _STRIDE < 0.5 else -_NUDGE
+                    moved = parts(point + nudge * (np.arange(len(point)) == axis))
+                    there = self.surrogate.rehearse(self.settings(*moved, more), seeds, first.steps)
+                    by_setting.append(np.vdot(there.states() - here.states(), here.by_state) / nudge)
+            except Interrupted:
+                raise
+            except MglabError:
+                return min(best[0], 0.0) + _SETBACK, np.zeros(len(point))
+            loss = math.log(here.fit.nmse + 1e-300)
+            if loss < best[0]:
+                best = loss, point.copy()
+            return loss, np.append(by_setting, here.by_mask())
+
+        limits = [(0, 1 / _STRIDE)] * len(smooth) + [bounds] * len(mask)
+        while taken < steps:  # It gives up after a failed line search; a fresh start often gets further.
+            before = best[0]
+            options = {"maxfun": steps - taken - 1, "maxcor": 30, "maxls": 8}
+            minimize(slope, best[1], jac=True, method="L-BFGS-B", bounds=limits, options=options)
+            if not best[0] < before - 1e-6:
+                break
+        place, values = parts(best[1])
+        return self.score(replace(self.at("refine", place.tolist(), values.round(6).tolist()), steps=taken))

@@ -1,0 +1,43 @@
+"""The leave-one-out error of a ridge readout, and its derivative by every state.
+
+It uses every training step both to fit and to validate, so it is far steadier than one held-out stretch.
+"""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from ...drivers.signals import Floats
+
+_RESOLUTION = 1e-8
+"""Without a set penalty, detail below this fraction of the states' spread is not relied on."""
+
+
+class LeaveOneOut:
+    """`nmse` of `targets` (steps, outputs) from `features` (steps, columns), averaged over the outputs."""
+
+    def __init__(self, features: Floats, targets: Floats, penalty: float | None = None) -> None:
+        steps, width = features.shape
+        centred = features - features.mean(axis=0)
+        self._targets = (targets - targets.mean(axis=0)) / np.where(np.ptp(targets, axis=0), targets.std(axis=0), 1)
+        floor = _RESOLUTION**2 * float(np.vdot(centred, centred)) / width + 1e-200
+        stacked = np.empty((steps + width, width), order="F")
+        stacked[:steps], stacked[steps:] = centred, np.sqrt(max(penalty or 0.0, floor)) * np.eye(width)
+        triangle = np.triu(lapack.dgeqrt(min(16, width), stacked, overwrite_a=True)[0][:width])
+        self._inverse = lapack.dtrtri(triangle)[0]
+        self._basis = basis = blas.dtrmm(1.0, self._inverse, centred.T, trans_a=1, overwrite_b=True).T
+        self._projected = basis.T @ self._targets
+        self._residuals = self._targets - basis @ self._projected
+        self._kept = np.maximum(1 - 1 / steps - np.einsum("ij,ij->i", basis, basis), 1e-9)[:, None]
+        self._errors = self._residuals / self._kept
+        self.nmse = float(np.mean(self._errors**2))
+
+    def log_gradient(self) -> Floats:
+        """The derivative of `log(nmse)` by each feature, with the readout retrained as they change."""
+        basis = self._basis
+        by_residual = self._errors / self._kept * (2 / np.sum(self._errors**2))
+        weighted = basis * np.sum(by_residual * self._errors, axis=1, keepdims=True)
+        along = basis.T @ by_residual
+        gradient = 2 * (weighted - basis @ (basis.T @ weighted))
+        gradient += np.hstack([basis @ along - by_residual, -self._residuals]) @ np.hstack([self._projected, along]).T
+        gradient -= gradient.mean(axis=0)
+        return blas.dtrmm(1.0, self._inverse, gradient.T, overwrite_b=True).T

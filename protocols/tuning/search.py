@@ -1,0 +1,96 @@
+"""The optimisers: a space-filling sample, CMA-ES from its best point, then gradient steps on the mask."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...drivers.signals import Floats
+from .candidates import Candidate, Judge
+from .progress import Progress
+
+Scorer = Callable[[list[Candidate]], list[Candidate]]
+"""Scores candidates. It gives fewer back once its own budget is spent."""
+
+_POPULATION = 12
+_SPREAD = 0.12
+_APART = 0.15
+"""Candidates nearer than this on every axis of the unit cube count as alike."""
+_STINT = 150
+"""The most gradient steps between two entries in the journal."""
+
+
+def on_surrogate(judge: Judge, progress: Progress) -> Scorer:
+    return lambda candidates: progress.run([partial(judge.score, each) for each in candidates])
+
+
+def _latin_hypercube(count: int, axes: int, random: np.random.Generator) -> Floats:
+    strata = random.permuted(np.tile(np.arange(count), (axes, 1)), axis=1).T
+    return (strata + random.random(strata.shape)) / max(count, 1)
+
+
+def explore(judge: Judge, scorer: Scorer, budget: int) -> list[Candidate]:
+    """Try the experiment's own settings, then spend half the budget everywhere and half near the best."""
+    random, axes = np.random.default_rng([judge.seeds.mask, 0]), len(judge.space.axes)
+    places = _latin_hypercube((budget - 1) // 2 if axes else 0, axes, random)
+    found = scorer([judge.at("start", judge.space.start()), *(judge.at("explore", list(at)) for at in places)])
+    return found + converge(judge, scorer, budget - len(found), min(found, key=judge.cost), _SPREAD)
+
+
+def converge(judge: Judge, scorer: Scorer, budget: int, start: Candidate, spread: float) -> list[Candidate]:
+    from cmaes import CMA
+
+    axes = len(start.place)
+    mean = np.append(start.place, [0.5] * (axes == 1))  # CMA-ES needs two axes.
+    found: list[Candidate] = []
+    while axes and len(found) < budget:
+        seed = (judge.seeds.mask + len(found)) % 2**32
+        bounds = np.tile([0.0, 1.0], (len(mean), 1))
+        optimiser = CMA(mean, spread, bounds, seed=seed, population_size=_POPULATION)
+        while len(found) < budget:
+            points = [optimiser.ask() for _ in range(min(_POPULATION, budget - len(found)))]
+            scored = scorer([judge.at("converge", point[:axes], start.mask) for point in points])
+            found += scored
+            if len(scored) < _POPULATION:
+                return found
+            optimiser.tell([(point, min(judge.cost(each), 1e30)) for point, each in zip(points, scored, strict=True)])
+            if optimiser.should_stop():
+                break
+    return found
+
+
+def best_few(
+    judge: Judge, found: Sequence[Candidate], count: int, allowed: Callable[[Candidate], bool], apart: float = _APART
+) -> list[Candidate]:
+    """The best candidates that are unlike each other."""
+    chosen: list[Candidate] = []
+    for candidate in sorted(found, key=judge.cost):
+        if len(chosen) == count or candidate.score is None:
+            break
+        gaps = (np.abs(np.subtract(candidate.place, other.place)).max(initial=0) for other in chosen)
+        if all(gap > apart for gap in gaps) and allowed(candidate):
+            chosen.append(candidate)
+    return chosen
+
+
+def refine(judge: Judge, progress: Progress, starts: Sequence[Candidate], steps: int) -> list[Candidate]:
+    """Share the steps equally among rounds, and drop the worse half of the candidates after each."""
+    found: list[Candidate] = []
+    running, rounds = list(starts), 1 + math.ceil(math.log2(max(len(starts), 1)))
+    for _ in range(rounds if running else 0):
+        each = max(1, steps // rounds // len(running))
+        stints = math.ceil(each / _STINT)
+        for _ in range(stints):
+            draw = len(progress.tried)
+            tasks = [partial(judge.refine, start, each // stints, draw) for start in running]
+            moved = progress.run(tasks, slow=True)
+            running = [old if new.score is None else new for old, new in zip(running, moved, strict=True)]
+            found += moved
+        running = sorted(running, key=judge.cost)[: math.ceil(len(running) / 2)]
+    return found
+
+
+def rescored(scorer: Scorer, candidates: Sequence[Candidate]) -> list[Candidate]:
+    return scorer([replace(each, stage="recheck", steps=0, predicted=None) for each in candidates])

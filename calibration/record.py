@@ -184,6 +184,10 @@ class Calibration(Part):
         with whole_file(Path(path)) as partial:
             partial.write_text(self.model_dump_json(), encoding="utf-8")
 
+    def save_twin(self, path: str | Path) -> None:
+        with whole_file(Path(path)) as partial:
+            partial.write_text(self.twin_text(), encoding="utf-8")
+
     @classmethod
     def load(cls, path: str | Path) -> Self:
         try:

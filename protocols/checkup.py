@@ -18,6 +18,7 @@ from .benches.recipe import Recipe
 
 Status = Literal["pass", "warn", "fail", "skipped"]
 
+TAP_COLUMNS = ("tap", "input", "delay", "gain", "at rest", "noise (rms)")
 NOISY = 0.1
 """Noise above this fraction of the test signal's response earns a warning."""
 
@@ -45,6 +46,16 @@ class Checkup:
     @property
     def taps(self) -> tuple[TapReading, ...]:
         return self.survey.taps if self.survey else ()
+
+    def tap_rows(self) -> list[tuple[str, ...]]:
+        """Each tap in words, under `TAP_COLUMNS`."""
+        step, rows = self.survey.drive.hold / 20 if self.survey else 0.0, []
+        for tap in self.taps:
+            delay = "silent" if tap.delay is None else si(round(tap.delay / step) * step, "s")
+            gain = "" if tap.gain is None else f"{tap.gain:.2f}"
+            volts = (si(round(value, 7), "V") for value in (tap.rest, tap.noise))
+            rows.append((str(tap.tap), tap.channel, delay, gain, *volts))
+        return rows
 
     def summary(self) -> dict[str, Any]:
         """Everything but the traces, as plain data."""

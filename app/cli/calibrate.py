@@ -7,14 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...calibration import keeping, procedure
-from ...calibration.health import changes
-from ...calibration.record import Calibration
-from ...calibration.regimes import map_regimes
-from ...drivers.disk import whole_file
-from ...drivers.errors import CalibrationError, InputError
-from ...protocols.benches.recipe import find_recipe
-from ..reports.calibration import findings, write_report
+from ...protocols.benches.recipe import open_bench
+from ..calibrating import Calibrated, calibrate_bench
 from .terminal import console, progress_bar
 
 
@@ -36,42 +30,20 @@ def calibrate(
     json
         Print the findings as JSON.
     """
-    recipe = find_recipe(bench, simulate)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-        if Path(recipe.source) == (out / "twin.toml").resolve():
-            raise InputError(f"The new twin would replace the bench file {bench}. Choose another --out.")
-    before = keeping.usable(recipe.key)
-    with recipe.open() as opened, progress_bar() as progress:
-        try:
-            found = procedure.calibrate(opened, progress)
-        except CalibrationError as error:
-            raise keeping.unchanged(error, before) from None
-        kept = keeping.keep(recipe.key, found)
-        found = map_regimes(found, None if quick else opened, progress)
-    found.save(kept)
-
-    folder, moved = out or kept.with_suffix(""), changes(before, found) if before else None
-    folder.mkdir(exist_ok=True)
-    files = {"calibration": kept, "twin": folder / "twin.toml", "report": folder / "calibration.html"}
-    with whole_file(files["twin"]) as partial:
-        partial.write_text(found.twin_text(), encoding="utf-8")
-    if out:
-        found.save(out / "calibration.json")
-    write_report(found, files["report"], moved)
+    with open_bench(bench, simulate) as opened, progress_bar() as progress:
+        done = calibrate_bench(opened, out, quick=quick, progress=progress)
     if json:
-        print(dumps(found.summary() | {"changes": moved} | {name: str(path) for name, path in files.items()}))
+        print(dumps(done.summary()))
     else:
-        _show(found, moved)
-    console.print(f"Twin: {files['twin']}\nReport: {files['report']}")
+        _show(done)
+    console.print(f"Twin: {done.twin}\nReport: {done.report}")
 
 
-def _show(found: Calibration, moved: list[str] | None) -> None:
-    output = Console(markup=False, highlight=False, emoji=False)
+def _show(done: Calibrated) -> None:
+    output, found = Console(markup=False, highlight=False, emoji=False), done.calibration
     output.print(f"Bench {found.bench} ({'SIMULATED' if found.simulated else 'real'})")
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(no_wrap=True)
-    rows = findings(found) | ({} if moved is None else {"Since last time": "; ".join(moved) or "no change"})
-    for name, text in [*rows.items(), *(("Note", note) for note in found.notes)]:
+    for name, text in done.findings():
         table.add_row(Text(name), Text(text))
     output.print(table)

@@ -10,9 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ...drivers.errors import InputError
-from ...drivers.schema import si
 from ...protocols.benches.recipe import find_recipe
-from ...protocols.checkup import Checkup, check_bench, wiring_guide
+from ...protocols.checkup import TAP_COLUMNS, Checkup, check_bench, wiring_guide
 from ...protocols.diagnostics import write_bundle
 from .terminal import console, progress_bar
 
@@ -68,15 +67,11 @@ def _show(checkup: Checkup) -> None:
     output = Console(markup=False, highlight=False, emoji=False)
     output.print(f"Bench {checkup.bench} ({'SIMULATED' if checkup.simulated else 'real'})")
     if checkup.survey:
-        step = checkup.survey.drive.hold / 20
         taps = Table(box=None, pad_edge=False)
-        for title in ("tap", "input", "delay", "gain", "at rest", "noise (rms)"):
+        for title in TAP_COLUMNS:
             taps.add_column(title, justify="right")
-        for tap in checkup.taps:
-            delay = "silent" if tap.delay is None else si(round(tap.delay / step) * step, "s")
-            gain = "" if tap.gain is None else f"{tap.gain:.2f}"
-            volts = (si(round(value, 7), "V") for value in (tap.rest, tap.noise))
-            taps.add_row(str(tap.tap), Text(tap.channel), delay, gain, *volts)
+        for row in checkup.tap_rows():
+            taps.add_row(*map(Text, row))
         output.print(taps, "")
     findings = Table(box=None, show_header=False, pad_edge=False)
     for finding in checkup.findings:

@@ -8,7 +8,6 @@ from ...calibration.fitting import fit_calibration
 from ...calibration.record import Calibration
 from ...calibration.shot import Shot
 from ...drivers.bench import Progress
-from ...drivers.disk import whole_file
 from ...drivers.errors import InputError, ShotError
 from ...drivers.shots.markers import retimed
 from ...drivers.signals import Recording
@@ -61,8 +60,7 @@ def calibrate_recordings(
     simulated |= recording.info["simulated"]
     calibration = fit_calibration([shot], bench=sheet.recipe.name, limits=sheet.limits, simulated=simulated)
     out.mkdir(parents=True, exist_ok=True)
-    with whole_file(out / "twin.toml") as partial:
-        partial.write_text(calibration.twin_text(), encoding="utf-8")
+    calibration.save_twin(out / "twin.toml")
     calibration.save(saved)
     return calibration
 

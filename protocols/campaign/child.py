@@ -1,4 +1,4 @@
-"""The supervisor's end of the acquiring process: starting it, talking to it, and making sure that it ends."""
+"""The parent's end of a `Link`: starting a process, talking to it, and making sure that it ends."""
 
 import os
 import pickle
@@ -17,14 +17,14 @@ from .pool import ONE_THREAD
 
 
 class Lost(Exception):
-    """The acquiring process died or hung."""
+    """The process died or hung."""
 
 
 class Child:
-    def __init__(self, watchdog: float) -> None:
+    def __init__(self, watchdog: float, module: str = f"{__package__}.acquirer") -> None:
         self._watchdog = watchdog
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.acquirer"],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD,
@@ -61,10 +61,10 @@ class Child:
                     self._messages.put(message)
         self._messages.put(("gone",))
 
-    def receive(self) -> tuple[Any, ...] | None:
-        """The next message, or None if there is none for a moment."""
+    def receive(self, wait: float = 0.05) -> tuple[Any, ...] | None:
+        """The next message, or None if there is none for `wait` seconds."""
         try:
-            message = self._messages.get(timeout=0.05)
+            message = self._messages.get(timeout=wait)
         except queue.Empty:
             now = time.monotonic()
             if now - self._heard > self._watchdog:

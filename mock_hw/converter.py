@@ -21,7 +21,11 @@ def gaussian(random: np.random.Generator, count: int) -> NDArray[np.float32]:
     radius *= 2.0**-32
     radius = np.sqrt(-2 * np.log(radius))
     angle *= 2 * math.pi * 2.0**-32
-    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[:count]
+    noise = np.empty((2, half), np.float32)
+    np.cos(angle, out=noise[0])
+    np.sin(angle, out=noise[1])
+    noise *= radius
+    return noise.reshape(-1)[:count]
 
 
 class ConverterSettings(Settings):
@@ -54,7 +58,7 @@ class ConverterSettings(Settings):
         """Signed codes for `volts`, which is overwritten. `extra_noise` is the source's own, in volts rms."""
         if self.offset:
             volts += self.offset
-        if self.noise or np.any(extra_noise):
+        if self.noise or np.count_nonzero(extra_noise):
             noise = gaussian(random, volts.size).reshape(volts.shape)
             noise *= np.float32(np.hypot(self.noise, extra_noise))
             volts += noise

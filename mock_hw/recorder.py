@@ -1,7 +1,9 @@
 """What the model and ngspice benches share: turning a circuit's voltages into recordings and readings."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -106,13 +108,15 @@ class LevelSampler:
         noise = (
             0.0 if self._noise is None else self._noise[np.arange(first, first + count) % len(self._noise)]
         )
-        total = np.zeros(count)
-        for reader in self._readers * shots:
+
+        def converted(reader: Callable[[int, int], Floats]) -> Floats:
             codes = converter.convert(reader(first, count), self._random, noise)
             self._conversions += count
             if rails:
                 self._clipped += np.count_nonzero((codes <= rails[0]) | (codes >= rails[1]))
-            total += codes
+            return np.asarray(codes, np.float64)
+
+        total = reduce(operator.iadd, map(converted, self._readers * shots))
         if (scale := converter.step / (len(self._readers) * shots)) != 1:
             total *= scale
         return total

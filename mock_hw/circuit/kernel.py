@@ -210,7 +210,9 @@ def read_columns(grid: Array, column: int, parts: int, terms: Any, line: int, ou
     if lines == 1 and parts == 1:
         add_terms(out, 0, x, column, stride, len(out), terms, 0)
         return
-    for i in range(len(out)):
-        for k in range(u(starts[line]), u(starts[line + 1])):
-            out[u(i)] += weights[k] * x[u(column + i * parts + rows[k] * stride + shifts[k])]
-        line = line + 1 if line + 1 < lines else 0
+    for first in range(min(lines, len(out))):
+        row, count = (line + first) % lines, u((len(out) - first - 1) // lines + 1)
+        for k in range(u(starts[row]), u(starts[row + 1])):
+            at, weight = u(column + first * parts + rows[k] * stride + shifts[k]), weights[k]
+            for i in range(count):
+                out[u(first) + i * u(lines)] += weight * x[at + i * u(lines * parts)]

@@ -24,7 +24,9 @@ class Route(NamedTuple):
         if not any(earlier):
             return self
         delays = tuple(delay + more for more in earlier for delay in self.delays)
-        return self._replace(delays=delays, gains=tuple(gain / len(earlier) for gain in self.gains) * len(earlier))
+        return self._replace(
+            delays=delays, gains=tuple(gain / len(earlier) for gain in self.gains) * len(earlier)
+        )
 
 
 def _route(delay: float, gain: float, response: Response | None = None) -> Route:

@@ -195,16 +195,31 @@ class Solver:
                 out[own] = part
 
 
+def _one_turn(readings: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """The shortest start of `readings` that gives all of them when repeated."""
+    count = len(readings)
+    sizes = (size for size in range(1, count + 1) if not count % size)
+    return readings[: next(size for size in sizes if readings[size:] == readings[:-size])]
+
+
 class LevelReader:
     """Reads the levels that a solver plays from now on: level `j` from `taps[j % len(taps)]`,
     the matching one of `lags` after its end. A reading is the mean of samples so many seconds `earlier`.
     It is many times faster than `Solver.read`.
     """
 
-    def __init__(self, solver: Solver, hold: float, taps: Sequence[int], lags: Sequence[float], earlier: Sequence[float] = (0.0,)) -> None:
+    def __init__(
+        self,
+        solver: Solver,
+        hold: float,
+        taps: Sequence[int],
+        lags: Sequence[float],
+        earlier: Sequence[float] = (0.0,),
+    ) -> None:
         self._trace = solver.trace(hold)
         self._zero = self._trace.cells
         scheme = self._trace.scheme
+        taps, lags = zip(*_one_turn(list(zip(taps, lags, strict=True))), strict=True)
         averaged = {tap: solver.route(int(tap)).averaged(earlier) for tap in set(taps)}
         routes = tuple(averaged[tap] for tap in taps)
         places = tuple(scheme.parts + lag / scheme.cell for lag in lags)

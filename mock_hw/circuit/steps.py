@@ -46,7 +46,9 @@ def _sample(levels: Floats, length: int) -> Floats:
     return np.concatenate([levels[:length], *(levels[start : start + length // 2] for start in starts)])
 
 
-def choose_steps(circuit: CircuitSettings, levels: Floats, hold: float, initial: ArrayLike = 0.0, most: float = math.inf) -> int:
+def choose_steps(
+    circuit: CircuitSettings, levels: Floats, hold: float, initial: ArrayLike = 0.0, most: float = math.inf
+) -> int:
     """Steps per level that keep the worst error under 0.5% of the states' spread.
 
     The step is halved until that no longer matters: on a sample of the drive, on all of it if the curve

@@ -1,7 +1,7 @@
 """Least squares by way of a small triangular factor, which holds up where normal equations fail.
 
-Noise-free states reach condition numbers of 1e11 and need a QR factorisation. Well-conditioned ones
-get the same triangle several times faster by Cholesky.
+Noise-free states reach condition numbers of 1e11 and need a QR factorisation. Large problems that are
+well conditioned get the same triangle faster by Cholesky.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...drivers.signals import Floats
+from .narrow_qr import triangle_of
 
 _STRENGTHS = 10.0 ** np.arange(1, -27, -1)
 """Candidate penalties, in units of the largest squared singular value. A tie goes to the strongest."""
@@ -18,7 +19,9 @@ _CHOLESKY_CONDITION = 1e5
 """Up to here, squaring the condition number leaves six good digits."""
 _MANY_OUTPUTS = 16
 """Above this, as for a capacity, every second candidate is tried."""
-_PANEL = 16
+_NARROW = 400
+"""Up to this many features, with few outputs, `triangle_of` beats LAPACK."""
+_PANEL = 32
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,9 @@ def _householder(matrix: Floats, targets: Floats) -> _Reduced:
 
 def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
     steps, width = len(states), states.shape[1] + 1
+    if width <= min(steps, _NARROW) and targets.shape[1] <= _MANY_OUTPUTS:
+        both = triangle_of(*(np.require(part, np.float64, "CW") for part in (states, centre, targets)))
+        return _Reduced(both[:, :width], both[:, width:])
     matrix = np.empty((max(steps, width), width), order="F")
     matrix[:steps, 0], matrix[:steps, 1:], matrix[steps:] = 1, states, 0
     matrix[:steps, 1:] -= centre
@@ -81,7 +87,9 @@ def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
 def _stacked(top: _Reduced, bottom: _Reduced) -> _Reduced:
     """The problem with the rows of both."""
     width = len(top.triangle)
-    triangle, reflectors, factors, _ = lapack.dtpqrt(width, min(_PANEL, width), top.triangle, bottom.triangle)
+    triangle, reflectors, factors, _ = lapack.dtpqrt(
+        width, min(_PANEL // 2, width), top.triangle, bottom.triangle
+    )
     return _Reduced(
         triangle, lapack.dtpmqrt(width, reflectors, factors, top.targets, bottom.targets, trans="T")[0]
     )

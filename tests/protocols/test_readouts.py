@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
+from mglab.protocols.readouts.narrow_qr import triangle_of
 from mglab.protocols.readouts.online import adam, rls
 from mglab.protocols.readouts.ridge import pseudo_inverse, ridge
 
@@ -76,3 +79,18 @@ def test_adam_approaches_least_squares():
     states, targets = problem(condition=3)
     peer = Ridge(0).fit(states, targets)
     np.testing.assert_allclose(adam(states, targets)(states), peer.predict(states), atol=0.03)
+
+
+@given(st.integers(1, 40), st.integers(1, 300), st.integers(1, 5), st.sampled_from([1e-9, 1.0, 1e6]))
+def test_narrow_qr_keeps_every_product_of_columns(width, more_rows, outputs, size):
+    """Repeated and constant columns included."""
+    rng = np.random.default_rng(width)
+    sources = np.column_stack([rng.normal(size=(width + more_rows, width)), np.ones(width + more_rows)])
+    states = np.ascontiguousarray(size * sources[:, rng.integers(width + 1, size=width)])
+    targets, centre = rng.normal(size=(len(states), outputs)), states[0].copy()
+    matrix = np.column_stack([np.ones(len(states)), states - centre, targets])
+    triangle = triangle_of(states, centre, targets)
+    assert not np.tril(triangle, -1).any()
+    norms = np.linalg.norm(matrix, axis=0)
+    miss = triangle[:, : width + 1].T @ triangle - matrix[:, : width + 1].T @ matrix
+    assert (np.abs(miss) <= 1e-13 * np.outer(norms[: width + 1], norms)).all()

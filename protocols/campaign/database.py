@@ -3,8 +3,9 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.request import pathname2url
@@ -36,6 +37,18 @@ CREATE TABLE events (time REAL NOT NULL, kind TEXT NOT NULL, trial INTEGER, text
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a campaign's data comes from."""
+
+    name: str
+    simulated: bool
+    description: Mapping[str, Any]
+    """Plain data that must be the same on resuming."""
+    recipe: Any = None
+    """The bench's recipe as JSON, if it has one."""
 
 
 def to_json(value: Any) -> str:

@@ -1,32 +1,28 @@
-"""Running experiments as campaigns: the one path for scripts, the command line and the window."""
+"""Running experiments as campaigns: the one path for scripts, the command line and the window.
+
+Nothing here loads the solver until the files have been read, so a mistake in them is answered at once.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...drivers.bench import Bench
-from ...drivers.errors import InputError, MglabError
+from ...drivers.errors import InputError
 from ..benches.recipe import BUILT_IN, Recipe, find_recipe
-from ..experiment import Experiment, ExperimentLike, as_experiment
-from .control import Control
-from .estimate import Estimate, check_room, examine
+from ..experiment import Experiment, ExperimentLike, as_experiment, unit_of
+from ..sweep import expand
+from .database import FILE, Source
 from .notify import Notifier
-from .plan import Plan, file_digest
-from .pool import worker_count
+from .pool import MANY_TRIALS, Workers, worker_count
 from .results import Results
-from .running import Event, Running
-from .writer import Source, Writer
+
+if TYPE_CHECKING:
+    from .estimate import Estimate
+    from .running import Event
 
 BenchLike = Bench | Recipe | str | Path | None
-
-
-@dataclass(frozen=True)
-class _Queued:
-    folder: Path
-    plan: Plan
-    recipe: Recipe
-    source: Source
 
 
 def recipe_for(experiment: Experiment, bench: BenchLike = None, simulate: bool = False) -> Recipe:
@@ -51,6 +47,8 @@ def recipe_for(experiment: Experiment, bench: BenchLike = None, simulate: bool =
 def source_of(recipe: Recipe) -> Source:
     description = recipe.file.given()
     if netlist := recipe.file.circuit.netlist:
+        from .plan import file_digest
+
         description["circuit"]["netlist"] = file_digest(netlist)
     return Source(recipe.name, recipe.simulated, description, recipe.to_json())
 
@@ -75,24 +73,15 @@ def folders_for(experiments: Sequence[ExperimentLike], out: str | Path | None) -
     }
 
 
-def _queued(experiments: Mapping[Path, ExperimentLike], bench: BenchLike, simulate: bool) -> list[_Queued]:
-    queue = []
+def _with_benches(
+    experiments: Mapping[Path, ExperimentLike], bench: BenchLike, simulate: bool
+) -> list[tuple[Path, Experiment, Recipe, Source]]:
+    found = []
     for folder, given in experiments.items():
         experiment = as_experiment(given)
         recipe = recipe_for(experiment, bench, simulate)
-        queue.append(_Queued(folder, Plan(experiment), recipe, source_of(recipe)))
-    return queue
-
-
-def _examined(queue: list[_Queued], timed_on: int = 0) -> list[Estimate]:
-    estimates = []
-    for each in queue:
-        try:
-            estimates.append(examine(each.folder, each.plan, each.recipe, each.source, timed_on))
-        except InputError as error:
-            raise InputError(f"{each.folder.name}: {error}" if len(queue) > 1 else str(error)) from None
-    check_room(estimates, queue[0].folder)
-    return estimates
+        found.append((folder, experiment, recipe, source_of(recipe)))
+    return found
 
 
 def dry_run(
@@ -102,7 +91,7 @@ def dry_run(
     out: str | Path | None = None,
     workers: int | None = None,
     simulate: bool = False,
-) -> Estimate:
+) -> "Estimate":
     """Check every trial that `run` would do, and estimate duration and disk. Nothing is played or stored."""
     folders = folders_for([experiment], out or (None if isinstance(experiment, str | Path) else "runs"))
     return dry_run_queue(folders, bench=bench, workers=workers, simulate=simulate)[0]
@@ -114,8 +103,11 @@ def dry_run_queue(
     bench: BenchLike = None,
     workers: int | None = None,
     simulate: bool = False,
-) -> list[Estimate]:
-    return _examined(_queued(experiments, bench, simulate), worker_count(workers))
+) -> list["Estimate"]:
+    asked, cores = _with_benches(experiments, bench, simulate), worker_count(workers)
+    from .queueing import Queue
+
+    return Queue(asked).examined(cores)
 
 
 def run(
@@ -125,7 +117,7 @@ def run(
     out: str | Path | None = None,
     workers: int | None = None,
     simulate: bool = False,
-    on_event: Callable[[Event], None] | None = None,
+    on_event: Callable[["Event"], None] | None = None,
     scheduler: str | None = None,
     notify: Sequence[str] = (),
     retry_failed: bool = False,
@@ -154,69 +146,24 @@ def run_queue(
     bench: BenchLike = None,
     workers: int | None = None,
     simulate: bool = False,
-    on_event: Callable[[Event], None] | None = None,
+    on_event: Callable[["Event"], None] | None = None,
     scheduler: str | None = None,
     notify: Sequence[str] = (),
     retry_failed: bool = False,
 ) -> list[Results]:
     """Check every experiment, then run each into its folder as `run` does. Stopping one ends the queue."""
-    queue, cores, notifier = _queued(experiments, bench, simulate), worker_count(workers), Notifier(notify)
-    for each in queue:
-        if scheduler and (each.recipe.kind != "model" or each.plan.experiment.campaign.store_traces):
+    asked, notifier = _with_benches(experiments, bench, simulate), Notifier(notify)
+    for _, experiment, recipe, _ in asked:
+        if scheduler and (recipe.kind != "model" or experiment.campaign.store_traces):
             raise InputError("A cluster runs model benches only, and without campaign.store_traces.")
-    for recipe in {each.recipe.hold_key: each.recipe for each in queue if not each.recipe.simulated}.values():
+    for recipe in {recipe.hold_key: recipe for _, _, recipe, _ in asked if not recipe.simulated}.values():
         with recipe.open() as real:
             real.park()
-    _examined(queue)
-    results = []
-    for each in queue:
-        with ExitStack() as stack:
-            control = stack.enter_context(Control(each.folder))
-            writer = stack.enter_context(Writer(each.folder, each.plan, each.source))
-            if retry_failed:
-                writer.reopen_failed()
-            _conduct(Running(writer, control, notifier, on_event, stack), each.recipe, cores, scheduler)
-        results.append(Results(each.folder))
-        if results[-1].status().pending:
-            break
-    return results
+    with closing(Workers(worker_count(workers), scheduler)) as others:
+        folder, experiment, recipe, _ = asked[0]
+        fresh = recipe.kind == "model" and not (folder / FILE).exists()
+        if fresh and experiment.repeats * len(expand(experiment.sweep, unit_of)) >= MANY_TRIALS:
+            others.start()  # They load the solver while this process does.
+        from .queueing import Queue
 
-
-def _conduct(running: Running, recipe: Recipe, workers: int, scheduler: str | None) -> None:
-    folder, had_work = running.writer.folder, running.done < running.total
-    running.tell("started", f"{folder} on {recipe.name}{' (SIMULATED)' if recipe.simulated else ''}")
-    ending = "finished"
-    try:
-        if had_work:
-            _work(running, recipe, workers, scheduler)
-        if running.done < running.total:
-            ending = "stopped"
-    except Exception as error:
-        ending = f"failed: {error}"
-        raise
-    finally:
-        text = f"{running.done:,} of {running.total:,} trials have run."
-        if had_work:
-            with suppress(MglabError):
-                text += f" {failures:,} failed." if (failures := running.writer.count("failed")) else ""
-            running.notifier.send(
-                f"mglab: {folder.name} {ending.partition(':')[0]}", f"Campaign {ending}. {text}"
-            )
-        if not running.notifier.delivered():
-            running.tell("warning", "A notification could not be delivered.")
-    running.tell("ended", text)
-
-
-def _work(running: Running, recipe: Recipe, workers: int, scheduler: str | None) -> None:
-    if recipe.kind == "instruments":
-        from .supervisor import Supervisor
-
-        work = Supervisor(running, recipe).run
-    else:
-        from .simulating import Simulation
-
-        work = Simulation(running, recipe, workers, scheduler).run
-    while running.done < running.total and not running.control.stopping:
-        work()
-        if running.done < running.total:
-            running.wait_while_paused()
+        return Queue(asked).run(others, notifier, on_event, retry_failed)

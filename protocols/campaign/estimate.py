@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +13,22 @@ from ...drivers.errors import InputError, MglabError
 from ...drivers.schema import si
 from ..benches.recipe import Recipe
 from ..experiment import CampaignSettings
-from ..footprint import input_count
+from ..footprint import check_memory, input_count, memory_needed
 from ..trial import Trial, check, closes_loop, prepare, run_trial, trial_recipe
-from .database import FILE, explained
+from .database import FILE, Source, explained
 from .plan import Condition, Plan
 from .wording import span
-from .writer import Source, stored_conditions
+from .writer import stored_conditions
 
 _ROW_BYTES = 400
+_CONDITION_BYTES = 800
 _SPARE_BYTES = 2_000_000
 _TRACE_SAMPLES = 10
 """Samples a level to reckon with, where the bench chooses."""
+_OF_LEVELS = ("input.scale", "input.bias", "input.offset", "input.shift")
+"""Settings that only a bench's limits can refuse."""
+_OF_RESPONSE = ("circuit.beta", "circuit.exponent", "circuit.knee", "circuit.node_noise", "converter.noise")
+"""Settings that change what a model answers, and not what it can play."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Estimate:
     disk: int
     free: int
     """Bytes needed, and bytes free."""
+    memory: int = 0
+    """Bytes that the largest trial takes."""
 
     def __str__(self) -> str:
         lasting = "a duration that needs a calibration" if self.seconds is None else span(self.seconds)
@@ -66,7 +73,8 @@ def _benches(conditions: list[Condition], recipe: Recipe) -> Iterator[tuple[Cond
     with ExitStack() as stack:
         bench, line = None, None
         for condition in conditions:
-            own = trial_recipe(condition.settings, recipe)
+            with _naming(condition):
+                own = trial_recipe(condition.settings, recipe)
             if bench is None or own.kind == "model" or own.key != bench.recipe.key:
                 stack.close()
                 bench = stack.enter_context(own.open())
@@ -77,19 +85,60 @@ def _benches(conditions: list[Condition], recipe: Recipe) -> Iterator[tuple[Cond
             yield condition, bench, line
 
 
-def _pending(folder: Path, plan: Plan, source: Source) -> list[int]:
-    """For each condition, how many trials are still to do. A changed campaign is refused."""
-    counts = [condition.settings.repeats for condition in plan.conditions]
+def _stored(folder: Path, plan: Plan, source: Source) -> list[tuple[int, int]]:
+    """For each condition, how many trials have run and how many kept states. A changed plan is refused."""
     if not (folder / FILE).is_file():
-        return counts
+        return [(0, 0)] * len(plan.conditions)
     with explained(folder), closing(sqlite3.connect(folder / FILE, timeout=30)) as db:
         matches = stored_conditions(db, folder, plan, source)
-        query = "SELECT condition, count(*) FROM trials WHERE role = 'trial' AND status != 'pending'"
-        finished = dict(db.execute(f"{query} GROUP BY condition")) if any(matches) else {}
-    return [
-        count - (finished.get(old.number, 0) if old else 0)
-        for count, old in zip(counts, matches, strict=True)
-    ]
+        query = "SELECT condition, count(*), count(file) FROM trials WHERE role = 'trial'"
+        rows = db.execute(f"{query} AND status != 'pending' GROUP BY condition") if any(matches) else ()
+        counts = {number: (run, kept) for number, run, kept in rows}
+    return [counts.get(old.number, (0, 0)) if old else (0, 0) for old in matches]
+
+
+@dataclass
+class _Group:
+    """What is left of the conditions that share their recordings."""
+
+    first: Condition
+    trials: int = 0
+    longest: int = 0
+    """The most pending trials of any one condition."""
+    repeats: int = 0
+    recorded: int = 0
+
+    @property
+    def shots(self) -> int:
+        return min(self.longest, self.repeats - self.recorded)
+
+
+def _groups(folder: Path, plan: Plan, recipe: Recipe, source: Source) -> list[_Group]:
+    groups: dict[str, _Group] = {}
+    for condition, (run, kept) in zip(plan.conditions, _stored(folder, plan, source), strict=True):
+        group, repeats = groups.setdefault(condition.recording, _Group(condition)), condition.settings.repeats
+        group.trials += repeats - run
+        group.longest = max(group.longest, repeats - run)
+        group.repeats = max(group.repeats, repeats)
+        group.recorded = max(group.recorded, 0 if recipe.kind == "model" else kept)
+    return [group for group in groups.values() if group.trials]
+
+
+def _unlike(conditions: list[Condition], ignored: tuple[str, ...]) -> list[list[Condition]]:
+    """The conditions, gathered by their settings other than those `ignored`."""
+    alike: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        rest = [item for item in condition.varying.items() if item[0] not in ignored]
+        alike.setdefault(repr(rest), []).append(condition)
+    return list(alike.values())
+
+
+@contextmanager
+def _naming(condition: Condition) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"With {condition}: {error}" if condition.labels else str(error)) from None
 
 
 def _file_bytes(condition: Condition, bench: Bench, traces: bool) -> int:
@@ -107,42 +156,51 @@ def examine(folder: Path, plan: Plan, recipe: Recipe, source: Source, timed_on: 
 
     With `timed_on` workers it also finds the duration, on a model by running a few trials.
     """
-    options = plan.experiment.campaign
-    pending = _pending(folder, plan, source)
-    shots: dict[str, tuple[Condition, int]] = {}
-    trials: dict[str, int] = {}
-    for condition, count in zip(plan.conditions, pending, strict=True):
-        if count > shots.get(condition.recording, (condition, 0))[1]:
-            shots[condition.recording] = (condition, count)
-        trials[condition.recording] = trials.get(condition.recording, 0) + count
-    disk, seconds, calibrated = _ROW_BYTES * sum(pending), 0.0, True
-    for condition, bench, line in _benches([condition for condition, _ in shots.values()], recipe):
-        count = shots[condition.recording][1]
-        try:
+    options, memory = plan.experiment.campaign, 0
+    groups = {group.first.recording: group for group in _groups(folder, plan, recipe, source)}
+    left = [condition for condition in plan.conditions if condition.recording in groups]
+    for condition, *_ in _unlike(left, _OF_LEVELS + _OF_RESPONSE):
+        with _naming(condition):
+            check_memory(condition.settings)
+            memory = max(memory, memory_needed(condition.settings))
+    trials = sum(group.trials for group in groups.values())
+    disk, seconds, calibrated = _ROW_BYTES * trials + _CONDITION_BYTES * len(left), 0.0, True
+    firsts = [group.first for group in groups.values()]
+    alike = {
+        each[0].recording: [groups[condition.recording] for condition in each]
+        for each in _unlike(firsts, _never_refused(recipe))
+    }
+    for condition, bench, line in _benches([same[0].first for same in alike.values()], recipe):
+        same = alike[condition.recording]
+        shots = sum(group.shots for group in same)
+        with _naming(condition):
             check(condition.settings, bench, line)
-        except InputError as error:
-            raise InputError(f"With {condition}: {error}" if condition.labels else str(error)) from None
         if keeps_states(options, recipe):
-            disk += count * _file_bytes(condition, bench, options.store_traces)
-            disk += (trials[condition.recording] - count) * _file_bytes(condition, bench, False)
+            disk += shots * _file_bytes(condition, bench, options.store_traces)
+            disk += (sum(group.trials for group in same) - shots) * _file_bytes(condition, bench, False)
         calibrated &= line is not None
         if timed_on and line and recipe.kind == "instruments":
-            seconds += count * trial_duration(
-                prepare(condition.settings, condition.seeds(0), bench, line), bench
-            )
+            trial = prepare(condition.settings, condition.seeds(0), bench, line)
+            seconds += shots * trial_duration(trial, bench)
     if recipe.kind == "instruments" and options.reference_every:
         share = 1 + 1 / options.reference_every
         disk, seconds = int(disk * share), seconds * share
-    elif timed_on and recipe.kind == "model" and shots:
-        seconds = (
-            _computing_time([condition for condition, _ in shots.values()], recipe) * sum(pending) / timed_on
-        )
+    elif timed_on and recipe.kind == "model" and firsts:
+        seconds = _computing_time(firsts, recipe) * trials / timed_on
     free = shutil.disk_usage(
         next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     ).free
     known = timed_on and calibrated and recipe.kind != "spice"
-    return Estimate(
-        sum(pending), sum(count for _, count in shots.values()), seconds if known else None, disk, free
+    shots = sum(group.shots for group in groups.values())
+    return Estimate(trials, shots, seconds if known else None, disk, free, memory)
+
+
+def _never_refused(recipe: Recipe) -> tuple[str, ...]:
+    """Settings whose every value this bench can play, so that a long sweep of them is checked once."""
+    if recipe.kind != "model":
+        return ()
+    return (() if recipe.file.circuit.curve else _OF_RESPONSE) + (
+        () if recipe.file.limits.drive else _OF_LEVELS
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...drivers.errors import InputError
-from ...drivers.schema import flattened, with_changes
+from ...drivers.schema import Settings, flattened, with_changes
 from ..experiment import NOT_OF_TRIALS, Experiment, unit_of
 from ..sweep import Point, expand
 from ..trial import Seeds, recording_key
@@ -23,10 +23,16 @@ class Condition:
     labels: dict[str, Any]
     """The swept settings in SI units, and the names of cases."""
     settings: Experiment
-    identity: dict[str, Any]
-    """Every setting that a score depends on, by dotted key. A file stands for its contents."""
+    fixed: dict[str, Any]
+    varying: dict[str, Any]
+    """The parts of `identity` that the whole plan shares, and that of the tables which its sweep touches."""
     recording: str
     """Equal for conditions that differ only in how the readout is trained."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Every setting that a score depends on, by dotted key. A file stands for its contents."""
+        return self.fixed | self.varying
 
     def __str__(self) -> str:
         return describe(self.labels)
@@ -57,9 +63,16 @@ class Plan:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self._digest = cache(file_digest)
-        self._shared = {key: value for key, value in experiment.given().items() if key not in NOT_OF_TRIALS}
         points = expand(experiment.sweep, unit_of)
         self.axes = list(dict.fromkeys(axis for point in points for axis in point.axes))
+        self._swept = {key.partition(".")[0] for point in points for key in point.changes}
+        given = {key: value for key, value in experiment.given().items() if key not in NOT_OF_TRIALS}
+        unswept = Experiment.parse(given)
+        self.fixed = self._identity(unswept, set(Experiment.model_fields) - {*NOT_OF_TRIALS, *self._swept})
+        # The other tables are checked once, and all conditions hold the same objects.
+        self._shared = given | {
+            name: table for name, table in unswept if isinstance(table, Settings) and name not in self._swept
+        }
         self.conditions = [self._condition(point) for point in points]
         self.trials = sum(condition.settings.repeats for condition in self.conditions)
         if self.trials > MOST_TRIALS:
@@ -68,16 +81,21 @@ class Plan:
     def _condition(self, point: Point) -> Condition:
         source = f"With {describe(point.names | point.changes)}" if point.changes else ""
         settings = Experiment.parse(with_changes(self._shared, point.changes), source=source)
-        plain = settings.model_dump(mode="json", exclude=set(NOT_OF_TRIALS))
+        plain = settings.model_dump(mode="json", include=self._swept)
         labels = point.names | {key: reduce(dict.__getitem__, key.split("."), plain) for key in point.changes}
+        shared = repr((recording_key(settings), settings.seed, settings.seeds, settings.paired))
+        varying = self._identity(settings, self._swept)
+        return Condition(labels, settings, self.fixed, varying, hashlib.sha256(shared.encode()).hexdigest())
+
+    def _identity(self, settings: Experiment, names: set[str]) -> dict[str, Any]:
+        plain = settings.model_dump(mode="json", include=names - {"repeats"})
         # These two override the bench's own, so a default that is spelled out differs from one left out.
-        overrides = {"circuit": settings.circuit.given(), "converter": settings.converter.given()}
-        identity = {key: value for key, value in flattened(plain | overrides) if key != "repeats"}
+        plain |= {name: getattr(settings, name).given() for name in sorted(names & {"circuit", "converter"})}
+        identity = dict(flattened(plain))
         for key, value in identity.items():
             if isinstance(value, str) and isinstance(path := reduce(getattr, key.split("."), settings), Path):
                 identity[key] = self._digest(path)
-        shared = repr((recording_key(settings), settings.seed, settings.seeds, settings.paired))
-        return Condition(labels, settings, identity, hashlib.sha256(shared.encode()).hexdigest())
+        return identity
 
 
 def file_digest(path: Path) -> str:

@@ -4,8 +4,8 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
+from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 
@@ -15,6 +15,9 @@ ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 """Trials run side by side, and their last digits must not depend on the number of cores."""
+MANY_TRIALS = 500
+"""So many repay starting other processes, however small they are."""
+_WORKER_BYTES = 250_000_000
 
 
 def worker_count(asked: int | None) -> int:
@@ -54,7 +57,7 @@ def process_pool(workers: int) -> Iterator[Executor]:
 def cluster_pool(address: str) -> Iterator[tuple[Executor, int]]:
     """An existing Dask cluster, and how many jobs it takes at once."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install ".[cluster]" in mglab\'s folder.') from None
     try:
@@ -62,4 +65,43 @@ def cluster_pool(address: str) -> Iterator[tuple[Executor, int]]:
     except (OSError, ValueError) as error:
         raise MglabError(f"Can't reach a Dask scheduler at {address}: {error}") from None
     with client:
-        yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
+        try:
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
+        except (CancelledError, KilledWorker, OSError) as error:
+            raise BrokenExecutor from error
+
+
+def _load_solver() -> None:
+    from .simulating import warm_up
+
+    warm_up()
+
+
+class Workers:
+    """Where a queue's simulations run: on `cores` cores here, or on the cluster at `scheduler`."""
+
+    def __init__(self, cores: int, scheduler: str | None = None) -> None:
+        self._cores, self.scheduler = cores, scheduler
+        self._stack = ExitStack()
+        self.pool: Executor | None = None
+        """The processes besides this one, once they have been started."""
+        self.size = 0
+        self.make_room(0)
+
+    def make_room(self, memory: int) -> None:
+        """Use no more processes than can each hold a trial of `memory` bytes."""
+        fitting = psutil.virtual_memory().available // (memory + _WORKER_BYTES)
+        self._others = 0 if self.scheduler else min(self._cores, fitting) - 1
+        if self.size > self._others and memory > _WORKER_BYTES:
+            self.close()
+
+    def start(self, most: int = 1024) -> None:
+        if self.pool is None and (size := min(self._others, most)) > 0:
+            self.pool, self.size = self._stack.enter_context(process_pool(size)), size
+            for _ in range(size):
+                self.pool.submit(_load_solver)
+
+    def close(self) -> None:
+        """End the other processes at once. They can be started again."""
+        self.pool, self.size = None, 0
+        self._stack.close()

@@ -50,8 +50,11 @@ class Results:
         self.folder = Path(folder)
         with reading(self.folder) as db:
             self.facts = facts(db)
-            rows = db.execute("SELECT condition, labels FROM conditions ORDER BY position")
-            self.conditions: dict[int, dict[str, Any]] = {number: json.loads(text) for number, text in rows}
+            rows = sorted(db.execute("SELECT position, condition, labels FROM conditions"))
+            labels = json.loads(f"[{','.join(row[2] for row in rows)}]")
+            self.conditions: dict[int, dict[str, Any]] = {
+                row[1]: each for row, each in zip(rows, labels, strict=True)
+            }
             """Each condition's swept values, by its number, in the sweep's order."""
         self.bench: str = self.facts["source"]["name"]
         self.simulated: bool = self.facts["source"]["simulated"]

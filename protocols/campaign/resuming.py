@@ -16,23 +16,30 @@ class Stored:
     """A condition that a campaign already holds."""
 
     number: int
-    identity: dict[str, Any]
+    varying: dict[str, Any]
     repeats: int
 
 
-def match_conditions(folder: Path, stored: list[Stored], plan: Plan) -> list[Stored | None]:
-    """For each of the plan's conditions, the stored one that it continues, if any."""
+def match_conditions(
+    folder: Path, fixed: dict[str, Any], stored: list[Stored], plan: Plan
+) -> list[Stored | None]:
+    """For each of the plan's conditions, the stored one that it continues, if any.
+
+    `fixed` is the part of their identity that the stored conditions share.
+    """
+    common = {key for key, value in fixed.items() if key in plan.fixed and plan.fixed[key] == value}
+    old_rest, new_rest = ({k: v for k, v in side.items() if k not in common} for side in (fixed, plan.fixed))
     waiting: dict[str, list[Stored]] = defaultdict(list)
     for old in stored:
-        waiting[canonical(old.identity)].append(old)
+        waiting[canonical(old_rest | old.varying)].append(old)
     matches = []
     for condition in plan.conditions:
-        same = waiting.get(canonical(condition.identity))
+        same = waiting.get(canonical(new_rest | condition.varying))
         matches.append(match := same.pop(0) if same else None)
         if match and condition.settings.repeats < match.repeats:
             _refuse(folder, [f"repeats: {match.repeats} stored, {condition.settings.repeats} now"])
     for lost in (old for group in waiting.values() for old in group):
-        changes = (differences(lost.identity, condition.identity) for condition in plan.conditions)
+        changes = (differences(old_rest | lost.varying, new_rest | each.varying) for each in plan.conditions)
         _refuse(folder, min(changes, key=len) or ["sweep: a repeated value was removed"])
     return matches
 

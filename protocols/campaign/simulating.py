@@ -15,11 +15,12 @@ from threadpoolctl import ThreadpoolController
 
 from ...drivers.bench import Line
 from ...drivers.errors import Interrupted, MglabError
-from ..benches.recipe import Recipe
-from ..trial import prepare, trial_recipe
+from ..benches.recipe import Recipe, find_recipe
+from ..experiment import Experiment
+from ..trial import Seeds, prepare, trial_recipe
 from .estimate import keeps_states
 from .jobs import Finished, Job, acquire_job, failed, score
-from .pool import cluster_pool, process_pool
+from .pool import MANY_TRIALS, Workers, cluster_pool
 from .running import Running
 
 _BATCH = 0.15
@@ -69,6 +70,11 @@ class Batch:
         )
 
 
+def warm_up() -> None:
+    """Load all that a model trial needs."""
+    Batch([Job(Seeds(0, 0, 0), ((0, Experiment()),))], find_recipe("model"), {}, False, None).run()
+
+
 @cache
 def _threads() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  Only libraries that are loaded can be limited.
@@ -91,8 +97,8 @@ class _Lane:
 class Simulation:
     """Deals the pending jobs out until they are done, or the campaign is paused or stopped."""
 
-    def __init__(self, running: Running, recipe: Recipe, workers: int, scheduler: str | None) -> None:
-        self._running, self._recipe, self._workers, self._scheduler = running, recipe, workers, scheduler
+    def __init__(self, running: Running, recipe: Recipe, workers: Workers) -> None:
+        self._running, self._recipe, self._workers = running, recipe, workers
         options = running.options
         self._traces = running.writer.path("trials/traces").parent if options.store_traces else None
         self._keep = keeps_states(options, recipe)
@@ -129,12 +135,18 @@ class Simulation:
                 raise MglabError(
                     "Worker processes keep dying, perhaps for lack of memory. Use fewer workers."
                 ) from None
-            self._running.log("retry", "A worker process died. Its trials will be run again.")
+            self._running.log("retry", "A worker process was lost. Its trials will be run again.")
+        finally:
+            if self._running.done < self._running.total:
+                self._workers.close()
 
     def _deal(self, jobs: Iterator[Job], stack: ExitStack) -> None:
-        running = self._running
-        if self._scheduler:
-            lanes = [_Lane(*stack.enter_context(cluster_pool(self._scheduler)))]
+        running, workers = self._running, self._workers
+        if workers.scheduler:
+            cluster, threads = stack.enter_context(cluster_pool(workers.scheduler))
+            lanes = [_Lane(cluster, threads or 8)]
+            if not threads:
+                running.tell("warning", f"The cluster at {workers.scheduler} has no workers yet. Waiting.")
         else:
             abort = threading.Event()
             lanes = [_Lane(stack.enter_context(ThreadPoolExecutor(1, "trials")), 1, abort)]
@@ -143,10 +155,10 @@ class Simulation:
         while not running.control.stopping:
             left = running.total - running.done
             pace = lanes[0].pace or (time.monotonic() - began) / 3  # The first job also loads the solver.
-            plenty = left > 1 and (left * pace > _WORTH_A_POOL or left >= 500)
-            if plenty and len(lanes) == 1 and self._workers > 1 and not self._scheduler:
-                others = min(self._workers, left) - 1
-                lanes.append(_Lane(stack.enter_context(process_pool(others)), others))
+            if left * pace > _WORTH_A_POOL or left >= MANY_TRIALS:
+                workers.start(left - 1)
+            if workers.pool and len(lanes) == 1:
+                lanes.append(_Lane(workers.pool, workers.size))
             if running.undisturbed():
                 for lane in lanes:
                     self._fill(lane, jobs, share=left // (4 * sum(each.slots for each in lanes)))

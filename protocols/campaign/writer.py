@@ -4,9 +4,9 @@ import json
 import platform
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -18,24 +18,14 @@ from ...drivers.disk import whole_file
 from ...drivers.errors import InputError, MglabError
 from ...drivers.processes import this_process
 from ..experiment import Experiment
-from .database import FILE, SCHEMA, explained, facts, is_laid_out, to_json
+from .database import FILE, SCHEMA, Source, explained, facts, is_laid_out, to_json
 from .jobs import Finished, Job
 from .plan import Condition, Plan
 from .resuming import Stored, match_bench, match_conditions
 
+__all__ = ["Source", "Writer", "stored_conditions"]
+
 _LIBRARIES = ("mglab", "numpy", "scipy", "numba", "h5py", "nidaqmx", "pyvisa", "pyvisa-py")
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a campaign's data comes from."""
-
-    name: str
-    simulated: bool
-    description: Mapping[str, Any]
-    """Plain data that must be the same on resuming."""
-    recipe: Any = None
-    """The bench's recipe as JSON, if it has one."""
 
 
 def stored_conditions(
@@ -51,7 +41,7 @@ def stored_conditions(
     )
     rows = db.execute("SELECT condition, identity FROM conditions ORDER BY position")
     stored = [Stored(number, json.loads(identity), counts[number]) for number, identity in rows]
-    return match_conditions(folder, stored, plan)
+    return match_conditions(folder, known.get("identity", {}), stored, plan)
 
 
 class Writer:
@@ -99,7 +89,7 @@ class Writer:
         db, experiment = self._db, self.plan.experiment
         matches = stored_conditions(db, self.folder, self.plan, self.source)
         for position, (condition, old) in enumerate(zip(self.plan.conditions, matches, strict=True)):
-            values = map(to_json, (condition.labels, condition.settings.given(), condition.identity))
+            values = map(to_json, (condition.labels, condition.settings.given(), condition.varying))
             row = (old.number if old else None, position, *values)
             number = db.execute("INSERT OR REPLACE INTO conditions VALUES (?, ?, ?, ?, ?)", row).lastrowid
             assert number is not None
@@ -110,7 +100,12 @@ class Writer:
             )
         db.execute("DELETE FROM trials WHERE role = 'reference' AND status = 'pending'")
         db.execute("INSERT OR IGNORE INTO campaign VALUES ('created', ?)", (time.time(),))
-        known = {"experiment": experiment.given(), "source": asdict(self.source), "axes": self.plan.axes}
+        known = {
+            "experiment": experiment.given(),
+            "source": asdict(self.source),
+            "axes": self.plan.axes,
+            "identity": self.plan.fixed,
+        }
         db.executemany(
             "INSERT OR REPLACE INTO campaign VALUES (?, ?)", [(k, to_json(v)) for k, v in known.items()]
         )
@@ -142,6 +137,9 @@ class Writer:
 
     def pending(self) -> Iterator[Job]:
         """The jobs still to do, repeat by repeat."""
+        return (job for _, job in self._pending())
+
+    def _pending(self) -> Iterator[tuple[tuple[str, int], Job]]:
         query = "SELECT repeat, trial, condition FROM trials WHERE role = 'trial' AND status = 'pending'"
         rows = self._db.execute(f"{query} ORDER BY repeat, trial").fetchall()
         for repeat, trials in groupby(rows, key=lambda row: row[0]):
@@ -149,8 +147,18 @@ class Writer:
             for _, trial, number in trials:
                 condition = self._conditions[number]
                 shared.setdefault(condition.recording, []).append((trial, condition))
-            for group in shared.values():
-                yield Job(group[0][1].seeds(repeat), tuple((trial, each.settings) for trial, each in group))
+            for recording, group in shared.items():
+                settings = tuple((trial, each.settings) for trial, each in group)
+                yield (recording, repeat), Job(group[0][1].seeds(repeat), settings)
+
+    def already_recorded(self) -> list[tuple[Job, int]]:
+        """The pending jobs whose states a finished trial has stored, each with that trial's number."""
+        query = "SELECT condition, repeat, trial FROM trials WHERE role = 'trial' AND file IS NOT NULL"
+        stored = {
+            (self._conditions[number].recording, repeat): trial
+            for number, repeat, trial in self._db.execute(f"{query} ORDER BY trial DESC")
+        }
+        return [(job, stored[key]) for key, job in self._pending() if key in stored] if stored else []
 
     def has_references(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM trials WHERE role = 'reference'").fetchone())

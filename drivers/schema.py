@@ -190,15 +190,24 @@ def problems(error: ValidationError, data: Any) -> dict[str, str]:
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     """A TOML file's tables."""
+    return parse_toml(read_text(path), str(path))
+
+
+def read_text(path: str | Path) -> str:
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " "))
+        return Path(path).read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f'{path} is not valid TOML: {error}. Text and values with units need quotes ("50 ms"), '
+            f'{source} is not valid TOML: {error}. Text and values with units need quotes ("50 ms"), '
             "and numbers a decimal point."
         ) from None
 

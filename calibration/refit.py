@@ -40,12 +40,14 @@ def refit(calibration: Calibration, shots: Sequence[LevelShot]) -> Calibration:
     """
     if not shots or any(len(shot.values) != len(shot.drive.levels) for shot in shots):
         raise InputError("A refit needs at least one shot, with a reading for each of its levels.")
-    shots = [_windowed(calibration, _shortened(calibration, shot, _MOST_LEVELS // len(shots))) for shot in shots]
+    shots = [
+        _windowed(calibration, _shortened(calibration, shot, _MOST_LEVELS // len(shots))) for shot in shots
+    ]
     count = 4 + (_BUMPS if calibration.curve_kind == "free_form" else 3)
 
     def residual(moves: Floats) -> Floats:
         moved = _moved(calibration, moves)
-        return np.concatenate([_residual(moved, shot, calibration.time_constant.value) for shot in shots])
+        return np.concatenate([_residual(moved, shot, calibration) for shot in shots])
 
     def slopes(moves: Floats) -> Floats:
         here = residual(moves)
@@ -74,7 +76,7 @@ def _windowed(calibration: Calibration, shot: LevelShot) -> LevelShot:
     if shot.schedule.window is not None:
         return shot
     both = (replace(shot, schedule=replace(shot.schedule, window=window)) for window in (0.0, DEFAULT_WINDOW))
-    return min(both, key=lambda each: rms(_residual(calibration, each, calibration.time_constant.value)))
+    return min(both, key=lambda each: rms(_residual(calibration, each, calibration)))
 
 
 def _moved(calibration: Calibration, moves: Floats) -> Calibration:
@@ -107,10 +109,14 @@ def _moved(calibration: Calibration, moves: Floats) -> Calibration:
     return calibration.model_copy(update=changes)
 
 
-def _residual(calibration: Calibration, shot: LevelShot, time_constant: float) -> Floats:
-    """Readings less the twin's, after the washout. Each line's mean is left out, as a readout ignores it."""
+def _residual(calibration: Calibration, shot: LevelShot, first_fit: Calibration) -> Floats:
+    """Readings less the twin's, after the washout. Each line's mean is left out, as a readout ignores it.
+
+    `first_fit` sets the washout and the solver's step, which must not move with the values being fitted.
+    """
     drive, schedule, count = shot.drive, shot.schedule, len(shot.values)
-    first = min(math.ceil(_WASHOUT_DELAYS * calibration.delay.value / drive.hold), count // 2)
+    time_constant = first_fit.time_constant.value
+    first = min(math.ceil(_WASHOUT_DELAYS * first_fit.delay.value / drive.hold), count // 2)
     levels = np.arange(first, count)
     lines = levels % len(schedule.taps)
     left = shot.values[first:].astype(np.float64)

@@ -11,7 +11,7 @@ from ..drivers.errors import InputError, nearest
 from ..drivers.schema import Count, Number, Seconds, Settings, unit_in
 from .settings import TrialSettings
 from .sweep import axes_of, normalised
-from .tuning.settings import SearchSettings
+from .tuning.settings import DELAY_IN_LEVELS, SearchSettings
 from .user_code import named
 
 NOT_OF_TRIALS = ("bench", "title", "notes", "sweep", "tune", "search", "campaign")
@@ -85,7 +85,7 @@ class Experiment(TrialSettings):
     @field_validator("tune")
     @classmethod
     def _known_tune(cls, tune: dict[str, Any]) -> dict[str, Any]:
-        return {key: values for key, values in axes_of(tune) if field_at(key)}
+        return {key: values for key, values in axes_of(tune) if key == DELAY_IN_LEVELS or field_at(key)}
 
 
 def _folder(info: ValidationInfo) -> Path:

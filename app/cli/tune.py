@@ -1,5 +1,7 @@
 """`mglab tune`."""
 
+import json as jsons
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,13 +9,7 @@ from .terminal import Flag, console, progress_bar
 
 if TYPE_CHECKING:
     from ...protocols.campaign.running import Event
-
-_STAGES = {
-    "explore": "Exploring the ranges",
-    "converge": "Closing in on the best",
-    "refine": "Refining the mask",
-    "bench": "Confirming on the bench",
-}
+    from ...protocols.tuning.results import Tuning
 
 
 def tune(
@@ -40,7 +36,7 @@ def tune(
         Run a real bench's file on emulated instruments.
     """
     from ...protocols.tuning import engine
-    from ..reports.tuning import summary, write_tuning_report
+    from ..reports.tuning import write_tuning_report
 
     with progress_bar() as bar:
         shown = ""
@@ -49,17 +45,45 @@ def tune(
             nonlocal shown
             if event.kind == "started":
                 console.print(f"Tuning in {event.text}")
-            elif event.kind not in ("candidate", "progress"):
+            elif event.kind == "candidate":
+                bar(shown, event.done / event.total)
+            elif event.kind == "progress":
+                bar(event.text, event.fraction)
+                if event.text != shown and not console.is_terminal:
+                    console.print(event.text)
+                shown = event.text
+            else:
                 console.print(event.text, style="yellow")
-            elif text := event.text if event.kind == "progress" else _STAGES.get(event.text):
-                bar(text, event.fraction if event.kind == "progress" else event.done / event.total)
-                if text != shown and not console.is_terminal:
-                    console.print(text)
-                shown = text
 
         tuning = engine.tune(file, bench=bench, out=out, workers=workers, simulate=simulate, on_event=follow)
-    for name, value in summary(tuning).items():
-        print(f"{name}: {value}")
-    print(f"Experiment: {tuning.best_file}\nReport: {write_tuning_report(tuning)}")
+    _print_summary(tuning)
+    print(f"Report: {write_tuning_report(tuning)}")
     final = tuning.campaign()
     return int(final is None or final.status().failed > 0)
+
+
+def _print_summary(tuning: "Tuning") -> None:
+    from ..reports.tuning import summary
+
+    for name, value in summary(tuning).items():
+        print(f"{name}: {value}")
+    if tuning.best_file.exists():
+        print(f"Experiment: {tuning.best_file}")
+
+
+def show_search(folder: Path, json: bool = False) -> None:
+    """`mglab status` for a search's folder."""
+    from ...protocols.tuning.results import Tuning
+
+    tuning = Tuning(folder)
+    status, best = tuning.status(), tuning.curve()[2]
+    if json:
+        known = {"folder": str(folder), "bench": tuning.bench, "simulated": tuning.simulated}
+        scores = {"best_so_far": best[-1] if len(best) else None, "score": tuning.score}
+        print(jsons.dumps(known | asdict(status) | {"total": status.total} | scores))
+        return
+    _print_summary(tuning)
+    if status.pending:
+        print(f"Progress: {status.done + status.failed} of about {status.total}. {status.message}".strip())
+        if not status.active:
+            print("Give the same command to resume it.")

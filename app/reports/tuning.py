@@ -1,5 +1,6 @@
 """A search's report: the winner, progress, which settings matter, and twin against bench."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from ...drivers.schema import si
 from ...protocols import statistics
-from ...protocols.experiment import Experiment, unit_of
+from ...protocols.experiment import unit_of
 from ...protocols.scoring import encodings
-from ...protocols.tasks.catalogue import find_task, higher_is_better
-from ...protocols.tuning.results import FINAL, UNTUNED, Tuning
+from ...protocols.tasks.catalogue import find_task
+from ...protocols.tuning.results import FINAL, REFUSED, UNTUNED, Tuning
 from .campaign import FILE, write_report
 from .naming import counted, score_name
 from .page import Link, Page, shown
@@ -23,6 +24,7 @@ _STAGES = {
     "refine": "Gradient steps",
     "recheck": "On a refitted twin",
     "bench": "On the bench",
+    "shortlist": "Shortlist, on more seeds",
 }
 
 
@@ -33,16 +35,23 @@ def _value(key: str, value: Any) -> str:
 def _median(scores: list[float]) -> str:
     median, low, high = statistics.median_interval(scores)
     spread = "" if np.isnan(low) else f", 95% CI {shown(float(low))} to {shown(float(high))}"
-    return f"{shown(float(median))} ({f'median of {len(scores)} trials' if len(scores) > 1 else '1 trial'}{spread})"
+    trials = f"median of {len(scores)} trials" if len(scores) > 1 else "1 trial"
+    return f"{shown(float(median))} ({trials}{spread})"
 
 
 def summary(tuning: Tuning) -> dict[str, str]:
     """The outcome so far, as names and texts."""
-    facts, name = {"Bench": f"{tuning.bench} ({'SIMULATED' if tuning.simulated else 'real'})"}, score_name(tuning.headline)
-    shots = sum(each["stage"] == "bench" for each in tuning.candidates)
-    steps = sum(each["steps"] for each in tuning.candidates)
-    done = [counted(len(tuning.candidates) - shots, "candidate"), counted(steps, "gradient step"), counted(shots, "shot")]
-    facts["Search"] = f"{tuning.state}, after {', '.join(text for text in done if not text.startswith('0 ')) or 'nothing'}"
+    facts = {"Bench": f"{tuning.bench} ({'SIMULATED' if tuning.simulated else 'real'})"}
+    name, stages = score_name(tuning.headline), Counter(each["stage"] for each in tuning.candidates)
+    work = {
+        "candidate": stages.total() - stages["bench"],
+        "gradient step": sum(each["steps"] for each in tuning.candidates),
+        "shot": sum(each["stage"] == "bench" and each["error"] != REFUSED for each in tuning.candidates),
+    }
+    done = ", ".join(counted(count, noun) for noun, count in work.items() if count)
+    facts["Search"] = f"{tuning.state}, after {done}" if done else tuning.state
+    if not tuning.winner and len(so_far := tuning.curve()[2]):
+        facts[f"Best {name} so far, on training data"] = shown(float(so_far[-1]))
     if (best := tuning.best) and tuning.winner:
         facts |= {key: _value(key, value) for key, value in tuning.winner["values"].items()}
         if tuning.winner["mask"]:
@@ -62,7 +71,7 @@ def summary(tuning: Tuning) -> dict[str, str]:
 
 def write_tuning_report(tuning: Tuning, out: str | Path | None = None, *, pdf: bool = False) -> Path:
     """Write the search's report, and those of its test campaigns, into its folder or `out`."""
-    folder, experiment = Path(out or tuning.folder), Experiment.parse(tuning.facts["experiment"])
+    folder, experiment = Path(out or tuning.folder), tuning.experiment
     title = experiment.title or f"Tuning {find_task(experiment.task.kind).title}"
     page = Page(folder / FILE, title, bench=tuning.bench, simulated=tuning.simulated, pdf=pdf)
     links = {}
@@ -70,8 +79,9 @@ def write_tuning_report(tuning: Tuning, out: str | Path | None = None, *, pdf: b
         links["Test trials"] = Link("their own report", write_report(final, folder / FINAL / FILE, pdf=pdf))
     page.facts(summary(tuning) | links)
     page.text(
-        "The search scored candidates on training data alone. The winner was then scored once, on test data "
-        "that the search never saw. The scores in the figures below are the search's own, and tend to flatter."
+        "The search scored candidates on training data alone. The winner was then scored once, on test "
+        "data that the search never saw. The scores in the figures below are the search's own, and tend "
+        "to flatter."
     )
     scored = [(n, each) for n, each in enumerate(tuning.candidates, 1) if each["score"] is not None]
     if scored:
@@ -87,22 +97,23 @@ def write_tuning_report(tuning: Tuning, out: str | Path | None = None, *, pdf: b
 
 
 def _score_axis(axes: Any, tuning: Tuning, scores: Any) -> None:
-    if not higher_is_better(tuning.headline) and min(scores) > 0:
+    if not tuning.higher_is_better and min(scores) > 0:
         plain_log(axes, "y")
         axes.set_ylim(min(scores) / 1.1, 1.1 * min(max(scores), max(1.0, 2 * min(scores))))
 
 
 def _progress(page: Page, tuning: Tuning, scored: list[tuple[int, dict[str, Any]]]) -> None:
     page.heading("Progress")
-    spent = np.cumsum([each["steps"] or 1 for each in tuning.candidates])[[n - 1 for n, _ in scored]]
-    scores, stages = (np.array([each[key] for _, each in scored]) for key in ("score", "stage"))
+    spent, scores, best = tuning.curve()
+    stages = np.array([each["stage"] for _, each in scored])
     name, failed = score_name(tuning.headline), len(tuning.candidates) - len(scored)
     caption = f"Each candidate's {name} on training data, and the best so far."
     caption += f" Not shown: {counted(failed, 'candidate')} that diverged or broke a limit." if failed else ""
     values = {key: [str(each["values"][key]) for _, each in scored] for key in scored[0][1]["values"]}
-    with page.figure("progress", caption, {"effort": spent, "stage": stages, name: scores} | values) as figure:
+    with page.figure(
+        "progress", caption, {"effort": spent, "stage": stages, name: scores} | values
+    ) as figure:
         axes = figure.subplots()
-        best = (np.maximum if higher_is_better(tuning.headline) else np.minimum).accumulate(scores)
         axes.step(spent, best, where="post", color=GREY, linewidth=1)
         for colour, (stage, label) in zip(COLOURS, _STAGES.items(), strict=False):
             if (own := stages == stage).any():
@@ -117,14 +128,20 @@ def _settings(page: Page, tuning: Tuning) -> None:
     if not (shares := tuning.importance()):
         return
     page.heading("Which settings matter")
-    sample = [each for each in tuning.candidates if each["stage"] in ("explore", "converge") and each["score"] is not None]
+    sample = [
+        each
+        for each in tuning.candidates
+        if each["stage"] in ("explore", "converge") and each["score"] is not None
+    ]
     scores, name = np.array([each["score"] for each in sample]), score_name(tuning.headline)
     even = np.array([each["stage"] == "explore" for each in sample])
     columns = {key: [each["values"][key] for each in sample] for key in shares}
-    columns = {key: [v if isinstance(v, float | int) else str(v) for v in values] for key, values in columns.items()}
+    columns = {
+        key: [v if isinstance(v, float | int) else str(v) for v in values] for key, values in columns.items()
+    }
     caption = (
-        "Scores against each setting, before any mask tuning. The percentage is how much of the variation in the "
-        "even sample's ranking that setting explains on its own. The line marks the winner."
+        "Scores against each setting, before any gradient steps. The percentage is how much of the "
+        "variation in the even sample's ranking that setting explains on its own. The line marks the winner."
     )
     across = min(3, len(shares))
     down = -(-len(shares) // across)
@@ -164,7 +181,12 @@ def _twin_against_bench(page: Page, tuning: Tuning) -> None:
         figure.legend(loc="outside right upper")
     keys = list(shots[0]["values"])
     rows = [
-        [each["round"], *(_value(key, each["values"][key]) for key in keys), each["predicted"], each["error"] or each["score"]]
+        [
+            each["round"],
+            *(_value(key, each["values"][key]) for key in keys),
+            each["predicted"],
+            each["error"] or each["score"],
+        ]
         for each in shots
     ]
     page.table(["Round", *keys, "Twin", "Bench"], rows, f"{name} of each shot.", name="shots", most=40)

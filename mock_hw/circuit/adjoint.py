@@ -96,11 +96,21 @@ def _spread(pull: Array, column: int, parts: int, terms: Any, by_reading: Array)
 class TapedShot:
     """A shot kept whole, so that it can be run backwards. `readings` are as `LevelReader` gives them."""
 
-    def __init__(self, circuit: CircuitSettings, drive: Drive, schedule: Schedule, steps: int, earlier: Sequence[float] = (0.0,), seed: int = 0) -> None:
+    def __init__(
+        self,
+        circuit: CircuitSettings,
+        drive: Drive,
+        schedule: Schedule,
+        steps: int,
+        earlier: Sequence[float] = (0.0,),
+        seed: int = 0,
+    ) -> None:
         self._shape, self._count = shape_of(circuit), len(drive.levels)
         solver = Solver(circuit, steps=steps, seed=seed)
         self._settling = int(np.ceil(drive.settle / drive.hold - 1e-9))
-        self._reader = LevelReader(solver, drive.hold, schedule.taps.tolist(), schedule.lags.tolist(), earlier)
+        self._reader = LevelReader(
+            solver, drive.hold, schedule.taps.tolist(), schedule.lags.tolist(), earlier
+        )
         self._levels = np.pad(drive.levels, (self._settling, self._reader.ahead), constant_values=drive.rest)
         self._trace = solver.trace(drive.hold)
         solver.advance(self._levels, drive.hold)
@@ -111,7 +121,9 @@ class TapedShot:
         """A score's derivative by each level, given that by each reading."""
         trace, scheme = self._trace, self._trace.scheme
         pull, start = np.zeros(trace.grid.shape), -trace.first
-        _spread(pull, start + self._settling * scheme.parts, scheme.parts, tuple(self._reader.terms), by_reading)
+        _spread(
+            pull, start + self._settling * scheme.parts, scheme.parts, tuple(self._reader.terms), by_reading
+        )
         by_cell = _backwards(
             trace.grid, pull, start, self._levels.repeat(scheme.parts), tuple(scheme.feedback),
             tuple(scheme.forcing), scheme.decay, scheme.window, self._shape.kind, self._shape.numbers,

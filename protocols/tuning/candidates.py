@@ -9,13 +9,27 @@ import numpy as np
 
 from ...drivers.errors import Interrupted, MglabError
 from ...drivers.signals import Floats
+from ..encoding import mask_count
 from ..experiment import Experiment
+from ..masks import make_masks
 from ..tasks.catalogue import find_task, higher_is_better
+from ..tasks.dataset import make_dataset
 from ..trial import Seeds
 from ..user_code import UserCode
 from .space import Space
 from .surrogate import WITHOUT_TEST_DATA, Surrogate, score_of
 
+STAGES = {
+    "start": "Exploring the ranges",
+    "explore": "Exploring the ranges",
+    "converge": "Closing in on the best",
+    "refine": "Refining the mask",
+    "recheck": "Rechecking on the refitted twin",
+    "shortlist": "Comparing the best on more seeds",
+    "bench": "Confirming on the bench",
+}
+"""What the search is doing while it tries candidates of each stage."""
+_SHORTLIST_DRAWS = 12
 _STRIDE = 0.02
 """The fraction of a setting's range that a gradient step treats like a change of 1 in a mask's value."""
 _NUDGE = 1e-4
@@ -28,7 +42,7 @@ class Candidate:
     """Settings that were tried. Its `score` is None if it failed, with the cause in `error`."""
 
     stage: str
-    """start, explore, converge, refine, recheck (on a refitted twin) or bench."""
+    """One of `STAGES`."""
     place: list[float]
     """In the unit cube of the `[tune]` ranges."""
     values: dict[str, Any]
@@ -43,6 +57,13 @@ class Candidate:
     """Gradient steps that were spent on it in this stage."""
 
 
+def _with_score(candidate: Candidate, score: Callable[[], float]) -> Candidate:
+    try:
+        return replace(candidate, score=score(), error=None)
+    except MglabError as error:
+        return replace(candidate, score=None, error=str(error))
+
+
 @dataclass(frozen=True)
 class Judge:
     """All that a worker needs."""
@@ -51,6 +72,8 @@ class Judge:
     surrogate: Surrogate
     seeds: Seeds
     series: int
+    draws: int = 1
+    """How many sets of seeds a score is the mean of, so that it isn't fitted to one random mask."""
 
     @property
     def headline(self) -> str:
@@ -69,24 +92,53 @@ class Judge:
     def at(self, stage: str, place: Sequence[float], mask: list[float] | None = None) -> Candidate:
         return Candidate(stage, [float(each) for each in place], self.space.values(place), mask)
 
-    def score(self, candidate: Candidate) -> Candidate:
-        try:
-            rehearsal = self.surrogate.rehearse(self.settings(candidate.place, candidate.mask), self.seeds)
-            return replace(candidate, score=score_of(rehearsal.trial, rehearsal.states()), error=None)
-        except MglabError as error:
-            return replace(candidate, score=None, error=str(error))
+    def mask_of(self, candidate: Candidate) -> Floats:
+        """Its own mask, or else the one that the search's seed draws, within the tuned range."""
+        assert self.space.mask_bounds
+        settings = self.settings(candidate.place, candidate.mask)
+        channels = make_dataset(settings, self.seeds.input).inputs.shape[1]
+        masks = make_masks(settings.input, mask_count(settings.input, channels), self.seeds.mask)
+        return np.clip(masks.ravel(), *self.space.mask_bounds)
 
-    def refine(self, start: Candidate, steps: int, draw: int, poll: Callable[[], None] = lambda: None) -> Candidate:
+    def mean_score(self, candidate: Candidate, draws: Sequence[int]) -> float:
+        """Draw 0 has the seeds of the shots on the bench. Gradient steps never train on any of these."""
+        settings, scores = self.settings(candidate.place, candidate.mask), []
+        for draw in draws:
+            rehearsal = self.surrogate.rehearse(settings, Seeds(*(seed - draw for seed in self.seeds)))
+            scores.append(score_of(rehearsal.trial, rehearsal.states()))
+        return float(np.mean(scores))
+
+    def score(self, candidate: Candidate) -> Candidate:
+        return _with_score(candidate, lambda: self.mean_score(candidate, range(self.draws)))
+
+    def shortlist(self, candidate: Candidate) -> Candidate:
+        """Score it on many new seeds. For a shot, scale that by the bench's score over the twin's."""
+
+        def fresh() -> float:
+            score = self.mean_score(candidate, range(self.draws, self.draws + _SHORTLIST_DRAWS))
+            if candidate.stage != "bench" or candidate.score is None:
+                return score
+            twin = self.mean_score(candidate, [0])
+            return score * candidate.score / twin if twin > 0 else candidate.score
+
+        return _with_score(replace(candidate, stage="shortlist", steps=0, predicted=None), fresh)
+
+    def refine(
+        self, start: Candidate, steps: int, draw: int, poll: Callable[[], None] = lambda: None
+    ) -> Candidate:
         """Move the mask's values and the smooth settings downhill, by L-BFGS-B.
 
-        Where the task can draw new series, this is done on those of `draw`, so that `score` stays a fair test.
+        Where the task can draw new series, it trains on those of `draw`, so that `score` stays a fair test.
         """
         from scipy.optimize import minimize
 
         kind, smooth, bounds = self.space.base.task.kind, self.space.smooth, self.space.mask_bounds
         assert bounds
         drawn = find_task(kind).available is None and not isinstance(kind, UserCode)
-        more, seeds = {"task.series": self.series} if drawn else {}, self.seeds._replace(input=self.seeds.input + draw)
+        more, seeds = (
+            {"task.series": self.series} if drawn else {},
+            self.seeds._replace(input=self.seeds.input + draw),
+        )
 
         def parts(point: Floats) -> tuple[Floats, Floats]:
             place = np.array(start.place)
@@ -97,7 +149,7 @@ class Judge:
             first = self.surrogate.rehearse(self.settings(start.place, start.mask, more), seeds)
         except MglabError as error:
             return replace(start, stage="refine", score=None, error=str(error))
-        mask = np.clip(first.trial.mask.ravel(), *bounds)
+        mask = self.mask_of(start)
         best = math.inf, np.append(np.array(start.place)[smooth] / _STRIDE, mask)
         taken = 0
 

@@ -4,8 +4,8 @@ import hashlib
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from ...drivers.disk import whole_file
-from ...drivers.errors import InputError, MglabError
+from ...drivers.errors import InputError, Interrupted, MglabError
 from ...drivers.processes import this_process
 from ...drivers.schema import flattened
 from ..benches.recipe import Recipe
@@ -27,19 +27,26 @@ from ..campaign.resuming import differences
 from ..campaign.running import Event
 from ..experiment import Experiment, ExperimentLike, as_experiment
 from ..footprint import check_memory
-from ..tasks.catalogue import find_task
+from ..masks import is_random
+from ..tasks.catalogue import find_task, higher_is_better
 from ..tasks.dataset import split_of
 from ..trial import Seeds, trial_recipe
 from . import search
 from .candidates import Candidate, Judge
-from .journal import FORMAT, Journal, writing
-from .on_bench import Shots, design_of, first_calibration, run_campaign, twin_of
+from .journal import FORMAT, Journal, is_search, writing
+from .on_bench import FIRST_TWIN, Shots, design_of, first_calibration, run_campaign, twin_of
 from .progress import Progress
 from .results import BEST, FINAL, UNTUNED, Tuning
 from .settings import SearchSettings
-from .space import MASK, Space
+from .space import MASK, Space, without_search
 from .surrogate import Surrogate
 
+_PER_KEY = 75
+_DRAWS = 4
+"""Random masks that a candidate is scored on."""
+_FREE_REPEATS = 30
+"""Test trials on a model bench, unless the experiment says how many."""
+_NEARBY = 0.05
 _FEW = 4
 """Shots in one round on the bench."""
 _MOST_ROUNDS = 5
@@ -59,8 +66,9 @@ def tune(
 ) -> Tuning:
     """Search an experiment's `[tune]` ranges in the folder `out`, or resume the search that is there.
 
-    The winner is written to `best.toml` and scored on test data. Other arguments are as for `run`. Events of kind
-    `candidate` name the stage in `text` and hold `scores["score"]`. Setting `abort` raises `Interrupted`.
+    The winner is written to `best.toml` and scored on test data. Other arguments are as for `run`. An event
+    of kind `candidate` names the stage in `text`, and holds `scores["score"]` unless it failed. Setting
+    `abort` raises `Interrupted`.
     """
     if out is None and isinstance(experiment, str | Path):
         out = Path("runs", f"{Path(experiment).stem}-tuning")
@@ -71,11 +79,13 @@ def tune(
     with ExitStack() as stack:
         control = stack.enter_context(Control(folder))
         journal = stack.enter_context(writing(folder))
-        _begin(journal, given, recipe)
-        stack.callback(journal.note, process=None)
-        stack.enter_context(threadpool_limits(1))
         total = _planned(given, recipe)
-        progress = Progress(journal, control, stack, workers=cores, total=total, on_event=on_event, abort=abort)
+        _begin(journal, given, recipe, total)
+        stack.enter_context(_ending_noted(journal))
+        stack.enter_context(threadpool_limits(1))
+        progress = Progress(
+            journal, control, stack, workers=cores, total=total, on_event=on_event, abort=abort
+        )
         progress.tell("started", f"{folder} on {recipe.name}{' (SIMULATED)' if recipe.simulated else ''}")
         if "best" not in journal.facts():
             space, winner = _search(progress, given, recipe)
@@ -83,56 +93,89 @@ def tune(
             progress.flush()
             journal.note(winner=asdict(winner), best=best.given())
         _score_winner(progress, given, recipe)
-        journal.note(finished=True)
     return Tuning(folder)
+
+
+@contextmanager
+def _ending_noted(journal: Journal) -> Iterator[None]:
+    ending: dict[str, Any] = {"message": ""}
+    try:
+        yield
+        ending["finished"] = True
+    except MglabError as error:
+        ending["message"] = "" if isinstance(error, Interrupted) else str(error)
+        raise
+    finally:
+        journal.note(process=None, **ending)
 
 
 def _refuse_unfit(experiment: Experiment, recipe: Recipe, folder: Path) -> None:
     """Whatever can be refused before anything is played or stored."""
-    space, task, kind = Space(experiment, recipe.file.circuit.delay), experiment.task, experiment.task.kind
+    circuit = recipe.circuit
+    if recipe.kind != "model":  # Its delay is yet to be measured, but it has one.
+        circuit = circuit.model_copy(update={"delay": circuit.delay or 1.0})
+    space, task, kind = Space(experiment, circuit), experiment.task, experiment.task.kind
     on_twin = recipe.kind == "model" or experiment.search.twin
     if folder.is_file() or (folder / CAMPAIGN_FILE).exists():
         raise InputError(f"{folder} is a file or a campaign. A search needs a folder of its own.")
+    if not is_search(folder) and (taken := [n for n in (BEST, FINAL, UNTUNED) if (folder / n).exists()]):
+        raise InputError(f"{folder / taken[0]} exists already, and is no search's. Choose another folder.")
     if experiment.sweep:
-        raise InputError("An experiment can't be swept and tuned at once. Remove [sweep], and sweep best.toml later.")
+        raise InputError(
+            "An experiment can't be swept and tuned at once. Remove [sweep], and sweep best.toml later."
+        )
     if kind in ("orbit", "transfer_curve") or experiment.readout.source != "circuit":
         raise InputError("Tuning needs a task with a score, and the circuit as readout.source.")
     if task.folds > 1 and find_task(kind).available:
         raise InputError("task.folds: folds test on all of the recorded data, which leaves none to tune on.")
-    if space.mask_bounds and (kind == "rank" or not on_twin):
-        raise InputError(f"tune: {MASK} is tuned by gradients, which need a twin and a task with targets.")
+    if space.mask_bounds and kind == "rank":
+        raise InputError(f"tune: {MASK} is tuned by gradients, which need a task with targets.")
+    if space.mask_bounds and space.resizes_mask and not on_twin:
+        raise InputError(f"tune: without a twin, {MASK} can't be tuned along with the mask's size.")
     if not on_twin and not experiment.search.shots:
         raise InputError("search.shots must be above 0 when search.twin is off.")
-    if recipe.kind != "model":
-        Space(experiment, math.inf)
     split_of(experiment)
     check_memory(experiment)
-    trial_recipe(space.base.changed(space.changes(space.values(space.start())) if _designs(space) else {}), recipe)
+    own = space.changes(space.values(space.start())) if _designs(experiment) else {}
+    trial_recipe(space.base.changed(own), recipe)
 
 
-def _designs(space: Space) -> bool:
-    return any(key.startswith(("circuit.", "converter.")) for key in space.axes)
-
-
-def _begin(journal: Journal, experiment: Experiment, recipe: Recipe) -> None:
-    """Note what this search is, or refuse to resume another."""
-    source, stored = source_of(recipe), journal.facts()
-    tables = {"search": experiment.search.model_dump(mode="json", exclude={"compare"}), "bench": source.description}
+def _begin(journal: Journal, experiment: Experiment, recipe: Recipe, total: int) -> None:
+    """Note what this search is, or refuse to resume another. One that has scored nothing starts afresh."""
+    source, stored, ranges = source_of(recipe), journal.facts(), experiment.given()["tune"]
+    tables = {
+        "search": experiment.search.model_dump(mode="json", exclude={"compare"}),
+        "bench": source.description,
+    }
     identity = Plan(experiment).conditions[0].identity | dict(flattened(tables))
-    identity |= {"simulated": recipe.simulated, "tune": list(experiment.given()["tune"])}
-    identity |= {f"tune.{key}": value for key, value in experiment.given()["tune"].items()}
-    if journal.candidates() and (changes := differences(stored["identity"], identity)):
-        raise InputError(
-            f"{journal.folder} holds a search with other settings:\n"
-            + "".join(f"  {line}\n" for line in changes[:12])
-            + "Only repeats may change. Restore these settings, or choose another folder."
-        )
+    identity |= {"simulated": recipe.simulated, "tune": list(ranges)}
+    identity |= {f"tune.{key}": value for key, value in ranges.items()}
+    if stored and (changes := differences(stored["identity"], identity)):
+        if stored.get("campaign") or any(each["score"] is not None for each in journal.candidates()):
+            raise InputError(
+                f"{journal.folder} holds a search with other settings:\n"
+                + "".join(f"  {line}\n" for line in changes[:12])
+                + "Only repeats may change. Restore these settings, or choose another folder."
+            )
+        journal.clear()
+        (journal.folder / FIRST_TWIN).unlink(missing_ok=True)
     for request in journal.folder.glob("*.request"):
         request.unlink()
+    headline = find_task(experiment.task.kind).headline
     journal.note(
-        format=FORMAT, identity=identity, experiment=experiment.given(), bench=recipe.name, simulated=recipe.simulated,
-        headline=find_task(experiment.task.kind).headline, process=this_process(), finished=False,
+        format=FORMAT, identity=identity, experiment=experiment.given(), bench=recipe.name,
+        simulated=recipe.simulated, headline=headline, higher_is_better=higher_is_better(headline),
+        total=total, process=this_process(), finished=False, message="Starting", recipe=source.recipe,
     )  # fmt: skip
+
+
+def _designs(experiment: Experiment) -> bool:
+    return any(key.startswith(("circuit.", "converter.")) for key in experiment.tune)
+
+
+def _budget(experiment: Experiment) -> int:
+    keys = len(experiment.tune) - (MASK in experiment.tune)
+    return (experiment.search.budget or _PER_KEY * keys) if keys else 1
 
 
 def _rounds(settings: SearchSettings) -> int:
@@ -141,11 +184,11 @@ def _rounds(settings: SearchSettings) -> int:
 
 def _planned(experiment: Experiment, recipe: Recipe) -> int:
     """About how many candidates, gradient steps and shots the search takes."""
-    settings, masks = experiment.search, MASK in experiment.tune
-    work = (settings.budget if len(experiment.tune) > masks else 1) + settings.steps * masks
+    settings, masks, budget = experiment.search, MASK in experiment.tune, _budget(experiment)
+    work = budget + settings.steps * masks + search.SHORTLIST
     if recipe.kind == "model":
         return work
-    later = max(_rounds(settings) - 1, 0) * ((settings.steps if masks else settings.budget) // _LATER_SHARE + _FEW)
+    later = max(_rounds(settings) - 1, 0) * ((settings.steps if masks else budget) // _LATER_SHARE + _FEW)
     return settings.shots + (work + later) * settings.twin
 
 
@@ -158,33 +201,50 @@ def _search_seeds(experiment: Experiment) -> tuple[int, Seeds]:
 def _search(progress: Progress, experiment: Experiment, recipe: Recipe) -> tuple[Space, Candidate]:
     settings, (seed, seeds), shots = experiment.search, _search_seeds(experiment), None
     if recipe.kind == "model":
-        space, surrogate = Space(experiment, recipe.file.circuit.delay), Surrogate(recipe)
-    elif recipe.kind == "instruments" and _designs(space := Space(experiment, recipe.circuit.delay)):
-        surrogate, shots = design_of(recipe), Shots(progress, recipe, experiment, None, seed)
+        space, surrogate = Space(experiment, recipe.circuit), Surrogate(recipe)
+    elif recipe.kind == "instruments" and _designs(experiment):
+        space, surrogate = Space(experiment, recipe.circuit), design_of(recipe)
+        shots = Shots(progress, recipe, experiment, None, seed)
     else:
         calibration = first_calibration(progress, trial_recipe(experiment, recipe))
-        space, surrogate = Space(experiment, calibration.line.delay), twin_of(calibration, recipe)
+        surrogate = twin_of(calibration, recipe)
+        space = Space(experiment, surrogate.recipe.circuit)
         shots = Shots(progress, recipe, experiment, calibration, seed)
-    judge = Judge(space, surrogate, seeds, settings.series)
+    drawn = (is_random(experiment.input) or "input.mask" in space.axes) and not space.mask_bounds
+    judge = Judge(space, surrogate, seeds, settings.series, _DRAWS if drawn else 1)
     if shots and not settings.twin:
-        return space, _winner(judge, search.explore(judge, partial(shots.play, judge), settings.shots))
+        return space, _winner(judge, _on_the_bench_alone(judge, shots))
 
     allowed = partial(shots.can_play, judge) if shots else lambda _: True
-    found = search.explore(judge, search.on_surrogate(judge, progress), settings.budget)
+    found = search.explore(judge, search.on_surrogate(judge, progress), _budget(experiment))
     if space.mask_bounds:
         starts = search.best_few(judge, found, settings.starts, allowed)
         found += search.refine(judge, progress, starts, settings.steps)
     _winner(judge, found)
-    confirmed = _confirm(progress, judge, shots, found, settings) if shots else []
-    if confirmed:
-        return space, _winner(judge, confirmed)
-    return space, _winner(judge, search.best_few(judge, found, 1, allowed))
+    if shots and settings.shots:
+        judge, found = _confirm(progress, judge, shots, found, experiment)
+        _winner(judge, found)
+    finalists = search.shortlist(judge, progress, found, allowed)
+    if shots and settings.shots and all(each.score is None for each in finalists):
+        finalists = found  # The bench has played them, whatever the twin says.
+    return space, _winner(judge, finalists)
+
+
+def _on_the_bench_alone(judge: Judge, shots: Shots) -> list[Candidate]:
+    """Candidates that the bench refuses cost no shot, so the search goes on until the shots are spent."""
+    scorer, masks = partial(shots.play, judge), bool(judge.space.mask_bounds)
+    found = search.explore(judge, scorer, shots.left, masks)
+    return found + search.converge(judge, scorer, 10 * shots.left, found, _NEARBY, masks)
 
 
 def _confirm(
-    progress: Progress, judge: Judge, shots: Shots, found: list[Candidate], settings: SearchSettings
-) -> list[Candidate]:
-    """Rounds of: play the twin's best few, refit the twin, and search it again from the bench's best."""
+    progress: Progress, judge: Judge, shots: Shots, found: list[Candidate], experiment: Experiment
+) -> tuple[Judge, list[Candidate]]:
+    """Rounds of: play the twin's best few, refit the twin, and search it again from the bench's best.
+
+    The first round also plays the experiment's own settings. Gives the last twin's judge, and the shots.
+    """
+    settings, own = experiment.search, found[0]
     played: list[Candidate] = []
 
     def is_new(candidate: Candidate) -> bool:
@@ -193,18 +253,21 @@ def _confirm(
 
     for rounds_left in range(_rounds(settings), 0, -1):
         count = math.ceil(shots.left / rounds_left)
-        played += shots.play(judge, search.best_few(judge, found, count, is_new, apart=0.01))
+        chosen = search.best_few(judge, found, count, is_new, apart=0.01)
+        if not played and count > 1 and own.score is not None and own not in chosen and is_new(own):
+            chosen.insert(count - 1, own)
+        played += shots.play(judge, chosen[:count])
+        judge = shots.corrected(judge)
         if not shots.left or rounds_left == 1:
             break
-        judge = shots.corrected(judge)
         scorer = search.on_surrogate(judge, progress)
-        leaders = search.best_few(judge, played, 2, lambda _: True, apart=0.01)
+        leaders = search.best_few(judge, played, 1, lambda _: True)
         found = search.rescored(scorer, search.best_few(judge, found, _FEW, is_new))
-        if leaders and judge.space.mask_bounds:
-            found += search.refine(judge, progress, leaders, settings.steps // _LATER_SHARE)
-        elif leaders:
-            found += search.converge(judge, scorer, settings.budget // _LATER_SHARE, leaders[0], 0.05)
-    return played
+        if judge.space.mask_bounds:
+            found += search.refine(judge, progress, leaders, settings.steps // _LATER_SHARE, _FEW)
+        else:
+            found += search.converge(judge, scorer, _budget(experiment) // _LATER_SHARE, leaders, _NEARBY)
+    return judge, played
 
 
 def _winner(judge: Judge, found: Sequence[Candidate]) -> Candidate:
@@ -218,14 +281,16 @@ def _winner(judge: Judge, found: Sequence[Candidate]) -> Candidate:
 
 
 def _score_winner(progress: Progress, experiment: Experiment, recipe: Recipe) -> None:
-    kept: dict[str, Any] = {"repeats": experiment.repeats, "readout.score_on": "test"}
+    free = recipe.kind == "model" and "repeats" not in experiment.model_fields_set
+    kept = {"repeats": _FREE_REPEATS if free else experiment.repeats, "readout.score_on": "test"}
     best = Experiment.parse(progress.journal.facts()["best"]).changed(kept)
-    with whole_file(progress.folder / BEST) as partial_file:
-        partial_file.write_text(f"# Found by `mglab tune`.\n{best.to_toml()}", encoding="utf-8")
+    if not (progress.folder / BEST).exists():  # It may have been edited since.
+        with whole_file(progress.folder / BEST) as partial_file:
+            partial_file.write_text(f"# Found by `mglab tune`.\n{best.to_toml()}", encoding="utf-8")
     run_campaign(progress, FINAL, best, recipe, "Scoring the winner on test data")
     if experiment.search.compare:
         try:
-            untuned = Space(experiment).base.changed(kept)
+            untuned = without_search(experiment).changed(kept)
             run_campaign(progress, UNTUNED, untuned, recipe, "Scoring the untuned settings")
         except InputError as error:
             progress.tell("warning", f"The untuned settings can't be scored. {error}")

@@ -41,7 +41,14 @@ class Journal:
 
     def candidates(self) -> list[dict[str, Any]]:
         with explained(self.folder):
-            return [json.loads(text) for (text,) in self._db.execute("SELECT candidate FROM candidates ORDER BY number")]
+            return [
+                json.loads(text)
+                for (text,) in self._db.execute("SELECT candidate FROM candidates ORDER BY number")
+            ]
+
+    def clear(self) -> None:
+        with explained(self.folder), self._db:
+            self._db.execute("DELETE FROM candidates")
 
     def add(self, candidates: Sequence["Candidate"]) -> None:
         with explained(self.folder), self._db:
@@ -50,6 +57,7 @@ class Journal:
 
 
 def is_search(folder: str | Path) -> bool:
+    """Whether `mglab tune` made this folder."""
     return Path(folder, FILE).is_file()
 
 
@@ -58,7 +66,11 @@ def reading(folder: Path) -> Iterator[Journal]:
     if not is_search(folder):
         raise InputError(f"{folder} holds no search: it has no {FILE}.")
     with explained(folder), closing(sqlite3.connect(folder / FILE, timeout=60)) as db:
-        yield Journal(folder, db)
+        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'candidates'").fetchone() or not (
+            (journal := Journal(folder, db)).facts()
+        ):
+            raise InputError(f"The search in {folder} has not started yet.")
+        yield journal
 
 
 @contextmanager

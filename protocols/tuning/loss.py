@@ -18,7 +18,9 @@ class LeaveOneOut:
     def __init__(self, features: Floats, targets: Floats, penalty: float | None = None) -> None:
         steps, width = features.shape
         centred = features - features.mean(axis=0)
-        self._targets = (targets - targets.mean(axis=0)) / np.where(np.ptp(targets, axis=0), targets.std(axis=0), 1)
+        self._targets = (targets - targets.mean(axis=0)) / np.where(
+            np.ptp(targets, axis=0), targets.std(axis=0), 1
+        )
         floor = _RESOLUTION**2 * float(np.vdot(centred, centred)) / width + 1e-200
         stacked = np.empty((steps + width, width), order="F")
         stacked[:steps], stacked[steps:] = centred, np.sqrt(max(penalty or 0.0, floor)) * np.eye(width)
@@ -38,6 +40,8 @@ class LeaveOneOut:
         weighted = basis * np.sum(by_residual * self._errors, axis=1, keepdims=True)
         along = basis.T @ by_residual
         gradient = 2 * (weighted - basis @ (basis.T @ weighted))
-        gradient += np.hstack([basis @ along - by_residual, -self._residuals]) @ np.hstack([self._projected, along]).T
+        gradient += (
+            np.hstack([basis @ along - by_residual, -self._residuals]) @ np.hstack([self._projected, along]).T
+        )
         gradient -= gradient.mean(axis=0)
         return blas.dtrmm(1.0, self._inverse, gradient.T, overwrite_b=True).T

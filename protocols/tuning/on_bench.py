@@ -20,13 +20,15 @@ from ..experiment import Experiment
 from ..trial import Trial, check, prepare, trial_recipe
 from .candidates import Candidate, Judge
 from .progress import Progress
+from .results import REFUSED
 from .surrogate import WITHOUT_TEST_DATA, Surrogate, score_of
 
+FIRST_TWIN = "twin-0.json"
 _NOISE_FACTORS = np.geomspace(0.25, 16, 13)
 
 
 def run_campaign(progress: Progress, name: str, experiment: Experiment, recipe: Recipe, text: str) -> Results:
-    """Run or resume an ordinary campaign in the search's folder. Pausing or stopping the search does so to it."""
+    """Run or resume an ordinary campaign in the search's folder. It halts when the search is asked to."""
     folder = progress.folder / name
 
     def follow(event: Event) -> None:
@@ -38,6 +40,7 @@ def run_campaign(progress: Progress, name: str, experiment: Experiment, recipe: 
             progress.tell(event.kind, event.text)
 
     progress.flush()
+    progress.journal.note(campaign=name)
     while True:
         progress.poll()
         progress.tell("progress", text)
@@ -50,7 +53,7 @@ def run_campaign(progress: Progress, name: str, experiment: Experiment, recipe: 
 
 def first_calibration(progress: Progress, recipe: Recipe) -> Calibration:
     """The calibration that the search began with: the bench's current one, after a health check."""
-    path = progress.folder / "twin-0.json"
+    path = progress.folder / FIRST_TWIN
     if not path.exists():
 
         def follow(text: str, fraction: float) -> None:
@@ -59,7 +62,9 @@ def first_calibration(progress: Progress, recipe: Recipe) -> Calibration:
             progress.tell("progress", text, fraction=fraction)
 
         with recipe.open() as bench:
-            ensure_calibration(bench, recipe.key, follow, lambda text: progress.tell("calibration", text)).save(path)
+            ensure_calibration(
+                bench, recipe.key, follow, lambda text: progress.tell("calibration", text)
+            ).save(path)
     return Calibration.load(path)
 
 
@@ -80,7 +85,12 @@ class Shots:
     """The bench, and what is left of the search's budget on it. Each round of shots is a campaign."""
 
     def __init__(
-        self, progress: Progress, recipe: Recipe, experiment: Experiment, calibration: Calibration | None, seed: int
+        self,
+        progress: Progress,
+        recipe: Recipe,
+        experiment: Experiment,
+        calibration: Calibration | None,
+        seed: int,
     ) -> None:
         self._progress, self._recipe, self._seed = progress, recipe, seed
         self.calibration = calibration
@@ -114,28 +124,38 @@ class Shots:
                 self.left = 0
                 break
             self.left, self._seconds = self.left - (seconds is not None), self._seconds - (seconds or 0.0)
-            shot = replace(candidate, stage="bench", predicted=candidate.score, score=None, steps=0)
+            predicted = candidate.score
+            if predicted is not None and judge.draws > 1:
+                predicted = replace(judge, draws=1).score(candidate).score
+            shot = replace(candidate, stage="bench", predicted=predicted, score=None, steps=0)
             taken.append((shot, seconds is not None))
+        if not taken:
+            return []
         progress, playable = self._progress, [shot for shot, can in taken if can]
         progress.round += 1
         name = f"bench-{progress.round}"
         known = progress.replayed(len(taken))
         if len(known) < len(taken):
             scored = iter(self._scored(judge, name, playable) if playable else ())
-            refused = "The bench can't play these settings."
-            shots = [next(scored) if can else replace(shot, error=refused) for shot, can in taken]
+            shots = [next(scored) if can else replace(shot, error=REFUSED) for shot, can in taken]
             known += progress.keep(shots[len(known) :])
             progress.flush()
         played = (shot for shot, (_, can) in zip(known, taken, strict=True) if can)
-        self._played = [(shot, progress.folder / name, n) for n, shot in enumerate(played, 1) if shot.score is not None]
+        self._played = [
+            (shot, progress.folder / name, n) for n, shot in enumerate(played, 1) if shot.score is not None
+        ]
         return known
 
     def _scored(self, judge: Judge, name: str, shots: Sequence[Candidate]) -> list[Candidate]:
-        cases = [{"name": str(n)} | judge.space.changes(shot.values, shot.mask) for n, shot in enumerate(shots, 1)]
+        cases = [
+            {"name": str(n)} | judge.space.changes(shot.values, shot.mask) for n, shot in enumerate(shots, 1)
+        ]
         own = {"repeats": 1, "seed": self._seed, "paired": True, "sweep": {"candidate": cases}}
         storing = {"campaign.store_states": True, "campaign.reference_every": 0}
         experiment = judge.space.base.changed(WITHOUT_TEST_DATA | own | storing)
-        results = run_campaign(self._progress, name, experiment, self._recipe, f"Round {self._progress.round} on the bench")
+        results = run_campaign(
+            self._progress, name, experiment, self._recipe, f"Round {self._progress.round} on the bench"
+        )
         scored = []
         for number, shot in enumerate(shots, 1):
             stored = results.trial(number)
@@ -146,7 +166,9 @@ class Shots:
     def _trial(self, judge: Judge, shot: Candidate, lines: int | None = None) -> Trial:
         """A shot as it was played."""
         settings = judge.settings(shot.place, shot.mask, {"readout.lines": lines} if lines else None)
-        return prepare(settings, judge.seeds, judge.surrogate.bench_for(settings), self._line(judge, settings))
+        return prepare(
+            settings, judge.seeds, judge.surrogate.bench_for(settings), self._line(judge, settings)
+        )
 
     def corrected(self, judge: Judge) -> Judge:
         """A judge whose twin is refitted to the last round's shots, with noise that explains their scores."""
@@ -171,7 +193,9 @@ class Shots:
                 rehearsal = surrogate.rehearse(judge.settings(shot.place, shot.mask), judge.seeds)
             except MglabError:
                 continue
-            scores = np.array([score_of(rehearsal.trial, rehearsal.states(factor)) for factor in _NOISE_FACTORS])
+            scores = np.array(
+                [score_of(rehearsal.trial, rehearsal.states(factor)) for factor in _NOISE_FACTORS]
+            )
             misses += np.abs(scores - shot.score) / (abs(shot.score or 0.0) + 1e-9)
         factor = _NOISE_FACTORS[np.argmin(misses + 1e-3 * np.abs(np.log(_NOISE_FACTORS)))]
         return replace(judge, surrogate=replace(surrogate, noise_factor=float(factor)))

@@ -13,7 +13,7 @@ from ...drivers.errors import Interrupted, MglabError
 from ..campaign.control import Control
 from ..campaign.pool import process_pool
 from ..campaign.running import Event
-from .candidates import Candidate
+from .candidates import STAGES, Candidate
 from .journal import Journal
 
 Task = Callable[..., Candidate]
@@ -48,7 +48,7 @@ class Progress:
         self._began = self._kept_at = time.monotonic()
         self._unkept: list[Candidate] = []
         self._pool: Executor | None = None
-        self._awake = False
+        self._awake, self._stage = False, ""
         stack.callback(self.flush)
 
     @property
@@ -73,6 +73,9 @@ class Progress:
             raise Interrupted("The search was stopped. The same command resumes it.")
 
     def tell(self, kind: str, text: str = "", **details: Any) -> None:
+        if kind == "progress" and text != self._stage:
+            self._stage = text
+            self.journal.note(message=text)
         if self._on_event:
             self._on_event(Event(kind, text, min(self._done, self._total), self._total, **details))
 
@@ -101,9 +104,12 @@ class Progress:
             self.tell("candidate", candidate.stage, trial=len(self.tried), scores=scores)
         return kept
 
-    def run(self, tasks: Sequence[Task], slow: bool = False) -> list[Candidate]:
+    def run(self, stage: str, tasks: Sequence[Task], slow: bool = False) -> list[Candidate]:
         """Each task's candidate, in order. A `slow` task takes a `poll` to call now and then."""
         known = self.replayed(len(tasks))
+        if len(known) < len(tasks) and STAGES[stage] != self._stage:
+            self.flush()
+            self.tell("progress", STAGES[stage], fraction=min(self._done / self._total, 1.0))
         return known + self.keep(self._results(tasks[len(known) :], slow))
 
     def _results(self, tasks: Sequence[Task], slow: bool) -> Iterator[Candidate]:

@@ -18,12 +18,15 @@ _POPULATION = 12
 _SPREAD = 0.12
 _APART = 0.15
 """Candidates nearer than this on every axis of the unit cube count as alike."""
+SHORTLIST = 8
 _STINT = 150
 """The most gradient steps between two entries in the journal."""
 
 
 def on_surrogate(judge: Judge, progress: Progress) -> Scorer:
-    return lambda candidates: progress.run([partial(judge.score, each) for each in candidates])
+    return lambda batch: (
+        progress.run(batch[0].stage, [partial(judge.score, each) for each in batch]) if batch else []
+    )
 
 
 def _latin_hypercube(count: int, axes: int, random: np.random.Generator) -> Floats:
@@ -31,61 +34,92 @@ def _latin_hypercube(count: int, axes: int, random: np.random.Generator) -> Floa
     return (strata + random.random(strata.shape)) / max(count, 1)
 
 
-def explore(judge: Judge, scorer: Scorer, budget: int) -> list[Candidate]:
+def explore(judge: Judge, scorer: Scorer, budget: int, masks: bool = False) -> list[Candidate]:
     """Try the experiment's own settings, then spend half the budget everywhere and half near the best."""
     random, axes = np.random.default_rng([judge.seeds.mask, 0]), len(judge.space.axes)
     places = _latin_hypercube((budget - 1) // 2 if axes else 0, axes, random)
-    found = scorer([judge.at("start", judge.space.start()), *(judge.at("explore", list(at)) for at in places)])
-    return found + converge(judge, scorer, budget - len(found), min(found, key=judge.cost), _SPREAD)
+    found = scorer(
+        [judge.at("start", judge.space.start()), *(judge.at("explore", list(at)) for at in places)]
+    )
+    return found + converge(judge, scorer, budget - len(found), found, _SPREAD, masks)
 
 
-def converge(judge: Judge, scorer: Scorer, budget: int, start: Candidate, spread: float) -> list[Candidate]:
+def converge(
+    judge: Judge, scorer: Scorer, budget: int, known: Sequence[Candidate], spread: float, masks: bool = False
+) -> list[Candidate]:
+    """CMA-ES from the best that is `known`. With `masks`, each of the mask's values is a further axis."""
     from cmaes import CMA
 
-    axes = len(start.place)
-    mean = np.append(start.place, [0.5] * (axes == 1))  # CMA-ES needs two axes.
+    start = min(known, key=judge.cost, default=None)
+    if start is None or start.score is None:
+        return []
+    axes, mean = len(start.place), np.array(start.place)
+    low, high = judge.space.mask_bounds or (0.0, 1.0)
+    if masks:
+        mean = np.append(mean, (judge.mask_of(start) - low) / (high - low))
+    size = len(mean)
+
+    def candidate(point: Floats) -> Candidate:
+        mask = (low + (high - low) * point[axes:size]).round(6).tolist() if masks else start.mask
+        return judge.at("converge", point[:axes].tolist(), mask)
+
+    mean = np.append(mean, [0.5] * (size == 1))  # CMA-ES needs two axes.
     found: list[Candidate] = []
-    while axes and len(found) < budget:
-        seed = (judge.seeds.mask + len(found)) % 2**32
+    while size and len(found) < budget:
+        seed = (judge.seeds.mask + len(known) + len(found)) % 2**32
         bounds = np.tile([0.0, 1.0], (len(mean), 1))
         optimiser = CMA(mean, spread, bounds, seed=seed, population_size=_POPULATION)
         while len(found) < budget:
             points = [optimiser.ask() for _ in range(min(_POPULATION, budget - len(found)))]
-            scored = scorer([judge.at("converge", point[:axes], start.mask) for point in points])
+            scored = scorer([candidate(point) for point in points])
             found += scored
             if len(scored) < _POPULATION:
                 return found
-            optimiser.tell([(point, min(judge.cost(each), 1e30)) for point, each in zip(points, scored, strict=True)])
+            optimiser.tell(
+                [(point, min(judge.cost(each), 1e30)) for point, each in zip(points, scored, strict=True)]
+            )
             if optimiser.should_stop():
                 break
     return found
 
 
+def _gap(one: Candidate, other: Candidate) -> float:
+    if one.mask != other.mask:
+        return math.inf
+    return float(np.abs(np.subtract(one.place, other.place)).max(initial=0)) * (one.values != other.values)
+
+
 def best_few(
-    judge: Judge, found: Sequence[Candidate], count: int, allowed: Callable[[Candidate], bool], apart: float = _APART
+    judge: Judge,
+    found: Sequence[Candidate],
+    count: int,
+    allowed: Callable[[Candidate], bool],
+    apart: float = _APART,
 ) -> list[Candidate]:
     """The best candidates that are unlike each other."""
     chosen: list[Candidate] = []
     for candidate in sorted(found, key=judge.cost):
         if len(chosen) == count or candidate.score is None:
             break
-        gaps = (np.abs(np.subtract(candidate.place, other.place)).max(initial=0) for other in chosen)
+        gaps = (_gap(candidate, other) for other in chosen)
         if all(gap > apart for gap in gaps) and allowed(candidate):
             chosen.append(candidate)
     return chosen
 
 
-def refine(judge: Judge, progress: Progress, starts: Sequence[Candidate], steps: int) -> list[Candidate]:
+def refine(
+    judge: Judge, progress: Progress, starts: Sequence[Candidate], steps: int, fewest_stints: int = 1
+) -> list[Candidate]:
     """Share the steps equally among rounds, and drop the worse half of the candidates after each."""
     found: list[Candidate] = []
     running, rounds = list(starts), 1 + math.ceil(math.log2(max(len(starts), 1)))
     for _ in range(rounds if running else 0):
         each = max(1, steps // rounds // len(running))
-        stints = math.ceil(each / _STINT)
+        stints = min(each, max(fewest_stints, math.ceil(each / _STINT)))
         for _ in range(stints):
             draw = len(progress.tried)
             tasks = [partial(judge.refine, start, each // stints, draw) for start in running]
-            moved = progress.run(tasks, slow=True)
+            moved = progress.run("refine", tasks, slow=True)
             running = [old if new.score is None else new for old, new in zip(running, moved, strict=True)]
             found += moved
         running = sorted(running, key=judge.cost)[: math.ceil(len(running) / 2)]
@@ -94,3 +128,14 @@ def refine(judge: Judge, progress: Progress, starts: Sequence[Candidate], steps:
 
 def rescored(scorer: Scorer, candidates: Sequence[Candidate]) -> list[Candidate]:
     return scorer([replace(each, stage="recheck", steps=0, predicted=None) for each in candidates])
+
+
+def shortlist(
+    judge: Judge, progress: Progress, found: Sequence[Candidate], allowed: Callable[[Candidate], bool]
+) -> list[Candidate]:
+    """The best few and the experiment's own settings, on many new seeds: the best of many is partly luck."""
+    finalists = best_few(judge, found, SHORTLIST - 1, allowed, apart=0.02)
+    start = judge.space.values(judge.space.start())
+    own = [each for each in found if (each.values, each.mask) == (start, None) and each not in finalists]
+    finalists += best_few(judge, own, 1, allowed)
+    return progress.run("shortlist", [partial(judge.shortlist, each) for each in finalists])

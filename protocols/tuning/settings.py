@@ -11,8 +11,8 @@ DELAY_IN_LEVELS = "delay_in_levels"
 class SearchSettings(Settings):
     """How `mglab tune` searches the `[tune]` ranges."""
 
-    budget: Count = Field(400, ge=1, le=1_000_000)
-    """Candidate settings to try on the model or twin."""
+    budget: Count | None = Field(None, ge=1, le=1_000_000)
+    """Candidate settings to try on the model or twin. Default: 75 for each key in `[tune]` but the mask."""
     steps: Count = Field(400, ge=1, le=1_000_000)
     """Gradient steps in all, if `input.mask_values` is tuned."""
     starts: Count = Field(4, ge=1, le=1000)

@@ -4,18 +4,21 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import numpy as np
 
 from ...drivers.errors import InputError
 from ...drivers.schema import parse_quantity
+from ...mock_hw.circuit.settings import CircuitSettings
 from ..experiment import Experiment, sweepable, unit_of
 from .settings import DELAY_IN_LEVELS
 
 MASK = "input.mask_values"
 _DECIDE_THE_SCORE = ("task.", "readout.validation", "readout.score_on", "readout.source", "readout.controls")
 """Tuning these would change the question, not improve the answer."""
+_LAGS = ("input.earlier", "readout.earlier")
 _LOG_ABOVE = 5
 
 
@@ -39,6 +42,8 @@ class Range:
         return min(max(value, self.low), self.high)
 
     def place(self, value: Any) -> float:
+        if isinstance(value, tuple) and value:
+            value = value[0]
         if not isinstance(value, int | float):
             return 0.5
         value, margin = min(max(value, self.low), self.high), (self.step or 0.0) / 2
@@ -59,19 +64,38 @@ class Choice:
         return (self.options.index(plain) + 0.5 if plain in self.options else 0.5) / len(self.options)
 
 
+def _leaves(annotation: Any) -> set[Any]:
+    """The plain types that a setting may have."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _leaves(parts[0])
+    if origin in (Union, UnionType):
+        return set().union(*map(_leaves, parts)) - {NoneType}
+    return {origin or annotation}
+
+
+def _number_type(key: str) -> type | None:
+    """int or float, for a key that can have a range."""
+    if key == MASK:
+        return float
+    if key == DELAY_IN_LEVELS or key in _LAGS:
+        return int
+    types = _leaves(sweepable()[key].annotation)
+    return types.pop() if types in ({int}, {float}) else None
+
+
 def _is_whole(key: str, ends: Sequence[Any]) -> bool:
     if key == "circuit.exponent":
         return all(isinstance(end, int) for end in ends)
-    return key == DELAY_IN_LEVELS or "int" in repr(sweepable()[key].annotation).replace("Literal", "")
-
-
-def _is_number(key: str) -> bool:
-    kind = "int" if key in (DELAY_IN_LEVELS, MASK) else repr(sweepable()[key].annotation)
-    return ("float" in kind or "int" in kind) and "tuple" not in kind and "Literal" not in kind
+    return _number_type(key) is int
 
 
 def _range(key: str, given: Mapping[str, Any]) -> Range:
-    if set(given) - {"from", "to", "log", "step"} or not {"from", "to"} <= set(given) or not _is_number(key):
+    if (
+        set(given) - {"from", "to", "log", "step"}
+        or not {"from", "to"} <= set(given)
+        or not _number_type(key)
+    ):
         raise ValueError("a range of numbers has `from` and `to`, and may have `log` and `step`")
     ends = [given["from"], given["to"]]
     low, high = (float(parse_quantity(end, unit_of(key))) for end in ends)
@@ -83,7 +107,9 @@ def _range(key: str, given: Mapping[str, Any]) -> Range:
     log = bool(given.get("log", low > 0 and high / low >= _LOG_ABOVE and key != "circuit.exponent"))
     if low <= 0 and (log or key == DELAY_IN_LEVELS):
         raise ValueError("this range must start above 0")
-    if key != MASK and _is_whole(key, ends):
+    if _is_whole(key, ends):
+        if low % 1 or high % 1:
+            raise ValueError("it is a whole number, so both ends of its range must be")
         return Range(round(low), round(high), log, max(1, round(step or 1)))
     return Range(low, high, log, step)
 
@@ -96,36 +122,49 @@ def _axis(key: str, given: Any) -> Range | Choice:
             return _range(key, given)
         if not isinstance(given, list | tuple) or len(given) < 2:
             raise ValueError("give a range such as [0.01, 1], or a list of choices")
-        if len(given) == 2 and _is_number(key):
+        numbers = _number_type(key) and not any(isinstance(each, list | tuple) for each in given)
+        if len(given) == 2 and numbers:
             return _range(key, {"from": given[0], "to": given[1]})
         if key == MASK:
             raise ValueError("give the lowest and highest value, such as [-1, 1]")
-        return Choice(tuple(parse_quantity(each, unit_of(key)) if _is_number(key) else each for each in given))
+        if key == DELAY_IN_LEVELS and not (numbers and all(parse_quantity(each, "") > 0 for each in given)):
+            raise ValueError("give numbers above 0")
+        return Choice(tuple(parse_quantity(each, unit_of(key)) if numbers else each for each in given))
     except (TypeError, ValueError) as error:
         raise InputError(f"tune: {key}: {error}.") from None
 
 
-class Space:
-    """`delay` is the bench's own, if it has one. The mask's values are no axis: gradients tune them."""
+def without_search(experiment: Experiment) -> Experiment:
+    tables = experiment.given()
+    return Experiment.parse({key: value for key, value in tables.items() if key not in ("tune", "search")})
 
-    def __init__(self, experiment: Experiment, delay: float | None = None) -> None:
+
+class Space:
+    """`circuit` is the bench's own, or its twin's. The mask's values are no axis: gradients tune them."""
+
+    def __init__(self, experiment: Experiment, circuit: CircuitSettings) -> None:
         if not experiment.tune:
-            raise InputError('There is nothing to tune. Add a [tune] table, such as "input.scale" = [0.01, 1].')
+            raise InputError(
+                'There is nothing to tune. Add a [tune] table, such as "input.scale" = [0.01, 1].'
+            )
         self.axes = {key: _axis(key, given) for key, given in experiment.tune.items()}
         mask = self.axes.pop(MASK, None)
         self.mask_bounds = (mask.low, mask.high) if isinstance(mask, Range) else None
-        self.base = Experiment.parse(
-            {key: value for key, value in experiment.given().items() if key not in ("tune", "search")}
-        )
-        self._delay = experiment.circuit.delay or delay
-        if {DELAY_IN_LEVELS, "input.theta"} <= set(self.axes) and (self._delay or "circuit.delay" in self.axes):
+        self.base = without_search(experiment)
+        stated = {name: getattr(experiment.circuit, name) for name in experiment.circuit.model_fields_set}
+        self._circuit = circuit.model_copy(update=stated)
+        self._delay = self._circuit.delay
+        if {DELAY_IN_LEVELS, "input.theta"} <= set(self.axes) and (
+            self._delay or "circuit.delay" in self.axes
+        ):
             raise InputError(
-                f"tune: the delay is set, so {DELAY_IN_LEVELS} and input.theta are one choice. Keep one of them."
+                f"tune: the delay is set, so {DELAY_IN_LEVELS} and input.theta are one choice. "
+                "Keep one of them."
             )
-        for key in self.axes:
-            for end in (0.0, 1.0):
-                if key != DELAY_IN_LEVELS:
-                    self._check(key, self.axes[key].value(end))
+        for key, axis in self.axes.items():
+            tried = axis.options if isinstance(axis, Choice) else (axis.value(0.0), axis.value(1.0))
+            for value in () if key == DELAY_IN_LEVELS else tried:
+                self._check(key, value)
 
     def _check(self, key: str, value: Any) -> None:
         try:
@@ -134,10 +173,16 @@ class Space:
             raise InputError(f"tune: {error}") from None
 
     @property
+    def resizes_mask(self) -> bool:
+        return bool({"input.nodes", "input.earlier", "input.layout"} & set(self.axes))
+
+    @property
     def smooth(self) -> list[int]:
         """The axes that a gradient can follow."""
         axes = enumerate(self.axes.items())
-        return [i for i, (key, axis) in axes if isinstance(axis, Range) and not axis.step and "readout" not in key]
+        return [
+            i for i, (key, axis) in axes if isinstance(axis, Range) and not axis.step and "readout" not in key
+        ]
 
     def values(self, place: Sequence[float]) -> dict[str, Any]:
         """The tuned values, under their keys in `[tune]`."""
@@ -145,8 +190,10 @@ class Space:
 
     def start(self) -> list[float]:
         """The point nearest the experiment's own settings."""
-        theta, delay = self.base.input.theta, self._delay
-        own = {DELAY_IN_LEVELS: delay / theta if delay and theta else self.base.input.nodes}
+        theta, nodes, delay = self.base.input.theta, self.base.input.nodes, self._delay
+        theta = theta or (delay / nodes if delay else self._circuit.time_constant / 2)
+        own = {DELAY_IN_LEVELS: delay / theta if delay else nodes, "input.theta": theta}
+        own |= {f"circuit.{name}": value for name, value in self._circuit}
         return [
             axis.place(own[key] if key in own else reduce(getattr, key.split("."), self.base))
             for key, axis in self.axes.items()
@@ -159,7 +206,7 @@ class Space:
             if delay := changes.get("circuit.delay", self._delay):
                 changes["input.theta"] = delay / levels
             else:
-                half = changes.get("circuit.time_constant", self.base.circuit.time_constant) / 2
+                half = changes.get("circuit.time_constant", self._circuit.time_constant) / 2
                 theta = changes.setdefault("input.theta", self.base.input.theta or half)
                 changes["circuit.delay"] = levels * theta
         if mask is not None:

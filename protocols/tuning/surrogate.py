@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...drivers.errors import ShotError
+from ...drivers.errors import MglabError, ShotError
 from ...drivers.signals import Floats
 from ...mock_hw.circuit.adjoint import TapedShot
 from ...mock_hw.circuit.line import tap_routes
@@ -22,7 +22,12 @@ from ..tasks.catalogue import find_task
 from ..trial import Acquired, Seeds, Trial, evaluate, prepare, trial_recipe
 from .loss import LeaveOneOut
 
-WITHOUT_TEST_DATA = {"readout.score_on": "validation", "readout.controls": False, "task.folds": 1, "task.closed_loop": []}
+WITHOUT_TEST_DATA = {
+    "readout.score_on": "validation",
+    "readout.controls": False,
+    "task.folds": 1,
+    "task.closed_loop": [],
+}
 """Changes to an experiment after which no test step is made, played or scored."""
 _MOST_REFINEMENT = 4
 """Only a nearly chaotic candidate needs finer steps than this, and it won't win."""
@@ -43,7 +48,10 @@ def score_of(trial: Trial, states: Floats) -> float:
     """The task's headline score: by leave-one-out where that applies, else on the validation steps."""
     headline = find_task(trial.settings.task.kind).headline
     if headline in ("nrmse", "nmse") and trial.settings.readout.kind in ("ridge", "pseudo_inverse"):
-        return _leave_one_out(trial, states).nmse ** (0.5 if headline == "nrmse" else 1)
+        error = _leave_one_out(trial, states).nmse
+        if not math.isfinite(error):
+            raise MglabError("The readout can't be trained on these states.")
+        return error ** (0.5 if headline == "nrmse" else 1)
     return evaluate(trial, Acquired(states)).scores[headline]
 
 
@@ -73,7 +81,11 @@ class Surrogate:
         bench = self.bench_for(settings)
         trial = prepare(settings, seeds, bench, bench.line)
         if span := find_task(settings.task.kind).span:
-            masks = [np.full_like(trial.mask, end) for end in (-1, 1)] if is_random(settings.input) else [trial.mask]
+            masks = (
+                [np.full_like(trial.mask, end) for end in (-1, 1)]
+                if is_random(settings.input)
+                else [trial.mask]
+            )
             weights = [input_weights(settings.input, mask, trial.data.inputs.shape[1]) for mask in masks]
             bench.limits.check(level_range(settings.input, span, weights))
         return Rehearsal(self, bench, trial, steps)
@@ -87,7 +99,9 @@ class Rehearsal:
         circuit, drive, window = bench.circuit, trial.drive, trial.schedule.window
         self.steps = steps or steps_for(circuit, drive, _MOST_REFINEMENT * fewest_steps(circuit, drive.hold))
         if surrogate.window is None:
-            earlier = [float(lags[0]) for lags in LevelSampler.lags(trial.schedule, trial.capture, drive.hold)]
+            earlier = [
+                float(lags[0]) for lags in LevelSampler.lags(trial.schedule, trial.capture, drive.hold)
+            ]
             earlier = [earlier[0] - lag for lag in earlier]
             self._averaged = len(earlier) * trial.capture.shots
         else:  # How many samples instruments will average is not known here; `noise_factor` stands for it.
@@ -127,5 +141,7 @@ class Rehearsal:
         trial, settings = self.trial, self.trial.settings.input
         by_level = self.shot.gradient(self.by_state.ravel()).reshape(-1, settings.nodes)
         by_weight = with_earlier(trial.data.inputs + settings.shift, settings.earlier).T @ by_level
-        slopes = input_weights(settings, np.ones_like(trial.mask) - settings.offset, trial.data.inputs.shape[1])
+        slopes = input_weights(
+            settings, np.ones_like(trial.mask) - settings.offset, trial.data.inputs.shape[1]
+        )
         return (by_weight * slopes).reshape(len(trial.mask), -1, settings.nodes).sum(axis=1).ravel()

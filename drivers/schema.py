@@ -190,7 +190,9 @@ def problems(error: ValidationError, data: Any) -> dict[str, str]:
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     """A TOML file's tables."""
-    return parse_toml(read_text(path), str(path))
+    if not (text := read_text(path)).strip():
+        raise InputError(f"{path} is empty.")
+    return parse_toml(text, str(path))
 
 
 def read_text(path: str | Path) -> str:

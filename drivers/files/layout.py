@@ -14,6 +14,9 @@ from .units import name_and_unit, unit_cell
 Row = list[str]
 
 MISSING = ("", "n/a", "N/A", "na", "NA", "#N/A", "null", "NULL", "None", "--")
+LONE_EMPTY_CELL = '""'
+"""How a missing value is saved in a table of one column."""
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"[^"]*$')
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 _WORD = re.compile(r"\b(?!nan|inf)[a-z]{3}", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|```|Step Information:)")
@@ -69,6 +72,7 @@ def is_comment(line: str) -> bool:
 
 def find_layout(lines: list[str], source: str) -> Layout:
     """The layout of a file that starts with `lines`. The last of them show what a data row looks like."""
+    lines = _with_whole_cells(lines)
     filled = [i for i, line in enumerate(lines) if re.search(r"\d", line) and not is_comment(line)]
     if not filled:
         raise InputError(f"{source} has no rows of numbers.")
@@ -96,6 +100,8 @@ def find_layout(lines: list[str], source: str) -> Layout:
         )
     if _numbers_the_columns(rows[first : first + 2]):
         first += 1
+    while first and len(rows[first]) == 1 and lines[first - 1] == LONE_EMPTY_CELL:
+        first -= 1
     above = [i for i in range(first) if any(rows[i]) and not lines[i].startswith("Step Information:")]
     while above and not is_comment(lines[above[-1]]) and _is_spoilt_data(rows[above[-1]], numeric):
         first = above.pop()  # Reading it as data will name the cell.
@@ -126,6 +132,15 @@ def find_layout(lines: list[str], source: str) -> Layout:
     decimal = _decimal([row[c] for row in data for c in numeric if c < len(row)], source)
     width = max(typical, max(numeric + wordy) + 1)
     return Layout(separator, decimal, first, width, max(numeric) + 1, numbers, unfilled, words, settings)
+
+
+def _with_whole_cells(lines: list[str]) -> list[str]:
+    """Rejoin headings that hold a line break, as "Time↵(ms)" does. Empty lines keep the count."""
+    lines = list(lines)
+    for i in range(len(lines) - 1):
+        if lines[i].count('"') % 2 and _OPEN_QUOTE.search(lines[i]) and '"' in lines[i + 1]:
+            lines[i : i + 2] = "", f"{lines[i]} {lines[i + 1]}"
+    return lines
 
 
 def _separator(sample: list[str], lines: list[str], source: str) -> str:

@@ -17,7 +17,7 @@ import numpy as np
 from ..errors import InputError
 from ..signals import Floats
 from .columns import Column, Table
-from .layout import MISSING, Layout, find_layout, is_comment, is_number, split
+from .layout import LONE_EMPTY_CELL, MISSING, Layout, find_layout, is_comment, is_number, split
 
 HEAD_LINES = 500
 BLOCK_BYTES = 1 << 20
@@ -192,6 +192,8 @@ def _by_line(block: bytes, layout: Layout, words: dict[int, list[str]] | None = 
     other = "." if layout.decimal == "," else ","
     for index, line in enumerate(_decoded(block)):
         cells = split(line, layout.separator)
+        if layout.width == 1 and line == LONE_EMPTY_CELL:
+            cells = ["nan"]
         if not any(cells) or (cells[0][:1] in "#%/`S" and is_comment(line)):
             continue
         if cells[0].lower() in ("total", "sum", "mean", "average") and 0 not in layout.numbers:

@@ -65,11 +65,18 @@ def _read(
     if label is None:
         return Steps(values, table.matrix(taken) if targets else None)
 
-    classes, labels = np.unique(_cells(table, label), return_inverse=True)
+    classes, labels, counts = np.unique(_cells(table, label), return_inverse=True, return_counts=True)
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(
             f"task.label_column: {path} has {len(classes):,} different labels; it needs 2 to {MOST_CLASSES}. "
             "For a quantity, use task.target_columns."
+        )
+    if counts.min() == 1:
+        rare = int(counts.argmin())
+        raise InputError(
+            f"task.label_column: the label '{classes[rare]}' is only in data row "
+            f"{np.argmax(labels == rare) + 1} of {path}, so it can't be both learnt and tested. "
+            "Is it mistyped?"
         )
     one_hot = np.eye(len(classes))[labels]
     if sequence is None:

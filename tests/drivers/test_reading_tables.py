@@ -124,3 +124,17 @@ def test_columns_are_found_by_name_pattern_or_number(written):
     assert [table.find(key) for key in ("8_v", "8_V[V]", "*_V", 3, "4")] == [[1], [1], [1, 3], [2], [3]]
     with pytest.raises(mglab.InputError, match="no column 'Tine'"):
         table.find("Tine")
+
+
+def test_headings_may_hold_line_breaks(written):
+    recording = mglab.read_recording(written('"Time\n(ms)","Tap\n(mV)"\n0.0,1.5\n0.5,2.5\n1.0,3.5\n'))
+    assert recording.interval == pytest.approx(5e-4)
+    assert recording.channels[0].volts() == pytest.approx([1.5e-3, 2.5e-3, 3.5e-3])
+
+
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_missing_value_in_a_single_column_keeps_its_row(written, row):
+    cells = ["0.5", "1.5", "2.5", "3.5"]
+    cells[row] = '""'
+    with pytest.raises(mglab.InputError, match=f"'value' has no value in data row {row + 1}"):
+        read_table(written("\n".join(["value", *cells, ""]))).series()

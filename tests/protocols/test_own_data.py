@@ -129,11 +129,19 @@ def test_sequences_sorted_by_class_are_recognised_whole(tmp_path):
         ({"input_columns": "flat"}, "constant"),
         ({"input_columns": "a", "label_column": "b"}, "300 different labels"),
         ({"input_columns": "a", "label_column": "odd", "sequence_column": "odd"}, "stand together"),
+        ({"input_columns": "a", "label_column": "slip"}, "only in data row 8"),
         ({"input_columns": "a", "train": 400}, "has 299"),
     ],
 )
 def test_a_task_file_that_does_not_fit_is_refused(tmp_path, task, message):
     a, b = np.random.default_rng(0).random((2, 300))
-    path = save(tmp_path / "a.csv", a=a, b=b, flat=np.ones(300), odd=np.arange(300) % 2)
+    odd = np.arange(300) % 2
+    path = save(tmp_path / "a.csv", a=a, b=b, flat=np.ones(300), odd=odd, slip=odd + (np.arange(300) == 7))
     with pytest.raises(mglab.InputError, match=message):
         run(tmp_path, file=path, **task)
+
+
+def test_an_empty_experiment_file_is_refused(tmp_path):
+    (tmp_path / "lost.toml").touch()
+    with pytest.raises(mglab.InputError, match="is empty"):
+        mglab.run(tmp_path / "lost.toml", bench="model", out=tmp_path / "out")

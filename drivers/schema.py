@@ -134,6 +134,13 @@ def choices_of(annotation: Any) -> tuple[Any, ...]:
     return tuple(choice for inner in get_args(annotation) for choice in choices_of(inner))
 
 
+def table_in(annotation: Any) -> type[Settings] | None:
+    """The table of settings that a setting's type holds, if any."""
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        return annotation
+    return next(filter(None, map(table_in, get_args(annotation))), None)
+
+
 def unit_in(declaration: Any) -> str:
     """The SI unit of a setting's field or type, or "" for a plain number."""
     if unit := (getattr(declaration, "json_schema_extra", None) or {}).get("unit"):

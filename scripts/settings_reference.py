@@ -3,9 +3,8 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
 
-from mglab.drivers.schema import Settings, choices_of, unit_in
+from mglab.drivers.schema import Settings, choices_of, table_in, unit_in
 from mglab.protocols.benches.bench_file import BenchFile
 from mglab.protocols.experiment import Experiment
 
@@ -19,17 +18,9 @@ This page is written by `python scripts/settings_reference.py`.
 """
 
 
-def _tables_in(annotation: Any) -> list[type[Settings]]:
-    if isinstance(annotation, type) and issubclass(annotation, Settings):
-        return [annotation]
-    return [table for inner in get_args(annotation) for table in _tables_in(inner)]
-
-
 def _section(table: type[Settings], prefix: str, seen: dict[type, str]) -> Iterator[str]:
     inner = {
-        name: found[0]
-        for name, field in table.model_fields.items()
-        if (found := _tables_in(field.annotation))
+        name: found for name, field in table.model_fields.items() if (found := table_in(field.annotation))
     }
     if plain := {name: field for name, field in table.model_fields.items() if name not in inner}:
         yield "\n| Key | Default | Unit | Meaning |\n|---|---|---|---|"

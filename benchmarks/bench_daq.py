@@ -67,7 +67,9 @@ def closed_loop():
     task = {"kind": "van_der_pol", "radius": 2, "control_period": 0.002, "closed_loop": [1, 2, 3, 4, 5]}
     encoding = {"nodes": 32, "scale": 0.25, "offset": 1, "bias": 1.0}
     found = scores(TrialSettings.parse({"task": task, "input": encoding, "readout": {"lines": 1}}), SIM_DAQ)
-    figure("Closed loop on sim-daq: worst radius error over the PID's", found["radius_error_ratio"], at_most=1.25)
+    figure(
+        "Closed loop on sim-daq: worst radius error over the PID's", found["radius_error_ratio"], at_most=1.25
+    )
 
 
 def exchanges(bench, count, lines=1):
@@ -127,7 +129,9 @@ def main():
     figure("Opening the model for a trial", opening, "ms", at_most=0.2)
     with SIM_DAQ.open() as bench:
         figure("A shot of 192,000 levels on 32 taps", best(shots(bench, 32)(192_000), 2), "s", at_most=2)
-        growth("sim-daq, 32 lines (levels)", shots(bench, 32), 192_000, floor=("drawing its noise", noise_alone))
+        growth(
+            "sim-daq, 32 lines (levels)", shots(bench, 32), 192_000, floor=("drawing its noise", noise_alone)
+        )
         growth("sim-daq, 1 line (levels)", shots(bench, 1), 192_000)
         growth("sim-daq stream (blocks)", lambda count: lambda: exchanges(bench, count), 500)
     with ExitStack() as stack:

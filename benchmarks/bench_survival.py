@@ -9,11 +9,11 @@ from ordeals import SMALL_BOARD, SMALL_TRIAL, kill_repeatedly, soak
 
 import mglab
 
-KILLS, TRIALS = (50, 2000) if "--full" in sys.argv else (4, 200)
+KILLS, TRIALS = (50, 2000) if "--full" in sys.argv else (2, 100)
 
 with scratch() as folder:
-    experiment = SMALL_TRIAL | {"bench": "model", "repeats": 400 * KILLS, "campaign": {"store_states": True}}
-    results, landed = kill_repeatedly(folder, KILLS, experiment=experiment, workers=2)
+    experiment = SMALL_TRIAL | {"bench": "model", "repeats": 600 * KILLS, "campaign": {"store_states": True}}
+    results, landed = kill_repeatedly(folder, KILLS, experiment=experiment, workers=2, longest=1.5)
     whole = mglab.run(experiment | {"campaign": {}}, out=folder / "whole")
     differing = np.count_nonzero(results["nrmse"] != whole["nrmse"])
     figure(
@@ -45,7 +45,10 @@ with scratch() as folder:
         detail=f"{retries} retries",
     )
     figure(
-        "  largest NRMSE difference from a run without faults", np.abs(faulty["nrmse"] - clean["nrmse"]).max()
+        "  largest NRMSE difference from a run without faults",
+        np.abs(faulty["nrmse"] - clean["nrmse"]).max(),
+        at_most=0.02,
+        detail="one of the faults is a 5% drift of β",
     )
     figure(
         "  memory growth over its last three quarters",

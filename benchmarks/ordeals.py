@@ -76,11 +76,11 @@ def eventually(condition, seconds=90):
     return result
 
 
-def kill_repeatedly(folder, kills, seed=0, **arguments):
+def kill_repeatedly(folder, kills, seed=0, longest=0.3, **arguments):
     """SIGKILL a campaign's supervisor, worker or both at random moments, each time starting it again.
 
-    Checks that no reported trial is lost, doubled or half written. Returns the results, and how many
-    kills found it running.
+    Most kills come within `longest` seconds of a run's first trial. Checks that no reported trial is lost,
+    doubled or half written. Returns the results, and how many kills found it running.
     """
     rng, reported, landed, out = random.Random(seed), {}, 0, folder / "killed"
 
@@ -93,14 +93,14 @@ def kill_repeatedly(folder, kills, seed=0, **arguments):
         process = launch(folder, out=out, **arguments)
         if rng.random() < 0.75:  # The rest die while starting up.
             note([process.stdout.readline()])
-            time.sleep(rng.uniform(0, 0.3))
+            time.sleep(rng.uniform(0, longest))
         else:
             time.sleep(rng.uniform(0, 2))
         landed += process.poll() is None
         for victim in rng.choice([[process], workers_of(process), [process, *workers_of(process)]]):
             with suppress(psutil.Error):
                 victim.kill()
-        time.sleep(rng.uniform(0, 0.2))  # A supervisor that survives has a moment to react.
+        time.sleep(rng.uniform(0, longest))  # A supervisor that survives has a moment to react.
         with suppress(psutil.Error):
             process.kill()
         note(process.communicate()[0].splitlines(keepends=True))

@@ -1,5 +1,6 @@
 """Signs that a tap's samples can't be trusted."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,34 @@ class TapWatch:
                 "the drive's wire and the board's power.",
                 "dead_tap",
             )
+
+
+class RestWatch:
+    """Measures whether a tap goes on moving while the drive rests for `samples` samples."""
+
+    def __init__(self, samples: int) -> None:
+        self._edges = [samples * third // 3 for third in (1, 2, 3)]
+        self._sums = np.zeros((2, 4))
+        """For the last two thirds: the count, and sums of values, squares and neighbours' products."""
+        self._taken = 0
+        self._level: float | None = None
+
+    def add(self, volts: NDArray[Any]) -> None:
+        for sums, (first, last) in zip(self._sums, pairwise(self._edges), strict=True):
+            part = volts[max(0, first - self._taken) : max(0, last - self._taken)]
+            if len(part) > 1:
+                self._level = float(part[0]) if self._level is None else self._level
+                x = part - self._level
+                sums += len(x) - 1, x[1:].sum(), x[1:] @ x[1:], x[1:] @ x[:-1]
+        self._taken += len(volts)
+
+    def oscillation(self, least: float) -> float:
+        """Volts rms of a movement that is above `least`, is no noise and barely dies down; or else 0."""
+        if self._sums[:, 0].min() < FEWEST_READINGS:
+            return 0.0
+        mean, square, product = (self._sums[:, 1:] / self._sums[:, :1]).T
+        (before, power), coherent = square - mean**2, abs(product[1] - mean[1] ** 2)
+        return float(np.sqrt(power)) if power > max(least**2, before / 2) and coherent > power / 2 else 0.0
 
 
 def _standstill(readings: Floats, levels: Floats, moved: float) -> float | None:

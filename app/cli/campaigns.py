@@ -15,6 +15,7 @@ from ...drivers.errors import InputError
 from ...protocols.campaign import control
 from ...protocols.campaign.results import Results, find_campaigns
 from ...protocols.campaign.wording import span
+from ...protocols.tuning.journal import is_search
 from .terminal import Flag, console
 
 _MOST_ROWS = 24
@@ -72,6 +73,10 @@ def status(folder: Path, *, json: Flag = False) -> None:
     json
         Print a line of JSON for each campaign.
     """
+    if is_search(folder):
+        from .tune import show_search
+
+        return show_search(folder, json)
     screen = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for results in map(Results, find_campaigns(folder)):
         if json:
@@ -80,6 +85,7 @@ def status(folder: Path, *, json: Flag = False) -> None:
             print(jsons.dumps(known | asdict(state) | {"total": state.total}))
         else:
             show_status(results, screen)
+    return None
 
 
 def export(
@@ -113,6 +119,12 @@ def export(
 
 
 def _request(folder: Path, action: control.Request, reply: str) -> None:
+    if is_search(folder):
+        from ...protocols.tuning.results import Tuning
+
+        Tuning(folder).request(action)
+        console.print(f"{folder} {reply}")
+        return
     active = [path for path in find_campaigns(folder) if Results(path).status().active]
     if not active:
         raise InputError(f"No campaign is running in {folder}. Give its `mglab run` command to resume it.")

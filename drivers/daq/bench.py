@@ -86,15 +86,18 @@ class DaqBench(Bench):
     ) -> Readings:
         capture = _covering(schedule, capture)
         total = np.zeros(len(drive.levels))
+        info: dict[str, Any] = {}
         for _ in range(capture.shots):
             readings = read_levels(self._shot(drive, capture), drive, schedule, on_piece)
             total += readings.values
-        return Readings(total / capture.shots, readings.info)
+            info |= readings.info
+        return Readings(total / capture.shots, info)
 
     def _shot(self, drive: Drive, capture: Capture) -> Generator[Recording, None, None]:
         shot = Shot(drive, capture.tail, self.limits.idle)
+        settles = capture.line is not None and drive.settle > 9 * capture.line.delay
         with self._playing(drive, capture, shot.count, shot.buffer) as duplex:
-            for piece in shot.pieces(duplex, self.abort):
+            for piece in shot.pieces(duplex, self.abort, settles):
                 yield piece
                 if self._duplex is not duplex:
                     raise Interrupted("The bench was parked during the shot.")

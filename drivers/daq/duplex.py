@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, InstrumentError
+from ..quality import RestWatch
 from ..signals import Channel, Drive, Floats, Recording
 from .clocks import Clocks
 from .device import Device
@@ -18,6 +19,8 @@ from .tasks import BUFFERED_SECONDS, even
 _PIECE_SECONDS = 0.2
 _PIECE_VALUES = 1 << 21
 _MOST_QUEUED = 1 << 22
+_STILL = 2e-4
+"""The share of the input's range below which a tap counts as still."""
 
 
 class Duplex:
@@ -87,8 +90,11 @@ class Shot:
             levels[-1] = self._idle
         return levels
 
-    def pieces(self, duplex: Duplex, abort: threading.Event) -> Iterator[Recording]:
-        """Play it. The recording starts a level before the drive does."""
+    def pieces(self, duplex: Duplex, abort: threading.Event, settles: bool) -> Iterator[Recording]:
+        """Play it. The recording starts a level before the drive does.
+
+        If the drive `settles` for long enough, `info["oscillation"]` has any movement that lasts at rest.
+        """
         hold, source, output = self._drive.hold, duplex.input, duplex.output
         per_level = hold / duplex.interval
         first = math.floor((self._before - 1) * per_level + 1e-6)
@@ -97,7 +103,7 @@ class Shot:
         fewest = max(overlap, _PIECE_SECONDS / duplex.interval)
         most = max(overlap, _PIECE_VALUES / len(duplex.taps))
         blocks: list[NDArray[Any]] = []
-        shown = first
+        shown, rest = first, RestWatch(first)
         duplex.start(self._levels(0, min(self.count, self._ahead)))
         while source.taken < last:
             wanted = source.taken >= first
@@ -108,6 +114,10 @@ class Shot:
                 output.write(self._levels(output.written, due))
             if wanted:
                 blocks.append(block)
+            elif settles:
+                rest.add(block[-1])
+                if source.taken >= first and (swing := rest.oscillation(_STILL * source.peak)):
+                    duplex.info["oscillation"] = swing
             fresh = source.taken - shown
             if source.taken == last or fresh >= most or (fresh >= fewest and not source.backlog()):
                 volts = np.concatenate(blocks, axis=1, dtype=np.float32)

@@ -44,6 +44,8 @@ class Board:
         self.on_trigger: list[Callable[[float], None]] = []
         """Each is told the time of every pulse on the AWG's trigger wire."""
         self.on_power_cycle: list[Callable[[], None]] = []
+        self.divergence = ""
+        """Why the circuit had no solution in the present shot, if so."""
         self._circuit = _checked(circuit, settings, wired)
         self._timeline = Timeline()
         self._solver: Solver | None = None
@@ -53,9 +55,14 @@ class Board:
         self._drifted = self._drift_goal = 0
         self._unplugged: int | None = None
         self._surging = False
-        if self.real_time:  # Load the compiled code now, so that no shot has to wait for it.
-            self.converter.convert(self.record([min(tap_routes(self._circuit))], 0.0, 1.0, 1), self.random)
-            self._restart()
+        if self.real_time:
+            self.warm_up()
+
+    def warm_up(self) -> None:
+        """Load the compiled code now, so that no shot has to wait for it."""
+        volts = self.record([min(tap_routes(self._circuit))], self.now, 1.0, 1)
+        self.converter.convert(volts, np.random.default_rng(0))
+        self._restart()
 
     @property
     def now(self) -> float:
@@ -110,6 +117,7 @@ class Board:
         """A digitiser has been armed: draw this shot's fault."""
         with self.lock:
             self.faults.next_shot()
+            self.divergence = ""
             self._unplugged, self._surging = None, self.faults.strikes("clipping")
             if self.faults.strikes("slow_drift"):
                 self._drift_goal = _DRIFT_SHOTS - self._drift_goal
@@ -136,7 +144,8 @@ class Board:
             try:
                 for done in range(0, count, stride):
                     self._fill(volts[:, done : done + stride], taps, firsts + done * interval, interval)
-            except CircuitError:
+            except CircuitError as error:
+                self.divergence = str(error)
                 self._restart()
                 raise
         return volts

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...drivers.errors import MglabError
 
-METHODS = ("addresses", "daq", "output", "inject", "struck", "seed_next_shot")
+METHODS = ("addresses", "daq", "output", "inject", "struck", "divergence", "seed_next_shot")
 """Those of a `Rig` that clients may call."""
 
 
@@ -36,6 +36,7 @@ class _Server:
         self.clients: set[Connection] = set()
         try:
             self._rig = Recipe.from_json(recipe).rig()
+            self._rig.board.warm_up()  # While its first client is still starting.
         except MglabError as error:
             self._refusal = error
 

@@ -5,6 +5,7 @@ the supervisor has finished, asked it to stop or died, it ends the shot, parks t
 """
 
 import os
+import traceback
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,9 @@ def main() -> None:
         link.tell("error", error)
     except OSError as error:
         link.tell("error", MglabError(f"Acquiring failed: {error}"))
+    except Exception as error:
+        traceback.print_exc()
+        link.tell("error", MglabError(f"Acquiring failed with {type(error).__name__}: {error}"))
     os._exit(0)  # The listener is still reading its pipe.
 
 

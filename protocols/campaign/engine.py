@@ -13,6 +13,7 @@ from ...drivers.errors import InputError
 from ..benches.recipe import BUILT_IN, Recipe, find_recipe
 from ..experiment import Experiment, ExperimentLike, as_experiment, unit_of
 from ..sweep import expand
+from ..tuning.journal import is_search
 from .database import FILE, Source
 from .notify import Notifier
 from .pool import MANY_TRIALS, Workers, worker_count
@@ -78,6 +79,8 @@ def _with_benches(
 ) -> list[tuple[Path, Experiment, Recipe, Source]]:
     found = []
     for folder, given in experiments.items():
+        if is_search(folder):
+            raise InputError(f"{folder} holds a search by `mglab tune`. Choose another folder.")
         experiment = as_experiment(given)
         recipe = recipe_for(experiment, bench, simulate)
         found.append((folder, experiment, recipe, source_of(recipe)))

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ...calibration.keeping import ensure_calibration
 from ...calibration.record import Calibration
 from ...drivers.bench import Bench
-from ...drivers.errors import CalibrationError, InstrumentError, Interrupted, ShotError
+from ...drivers.errors import CalibrationError, InstrumentError, Interrupted, MglabError, ShotError
 from ...drivers.schema import si
 from ...drivers.signals import Recording
 from ..experiment import CampaignSettings
@@ -21,6 +21,8 @@ _Result = TypeVar("_Result")
 _LONGEST_WAIT = 300.0
 _OF_THE_DRIVE = ("clipping", "oscillation")
 """Faults that a trial's own settings can cause on a healthy bench."""
+_NOTABLE = 0.25
+"""An oscillation at rest counts from this share of the states' spread."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class TrialFault(InstrumentError):
     """One trial can't be recorded, though the bench passes its health check."""
 
 
+class _Unforeseen(InstrumentError):
+    """An error that no driver explains. It fails its trial only if it lasts while the bench works."""
+
+
 class Acquisition:
     """One bench's shots. `tell(kind, *details)` hears of retries, calibrations, progress and waits."""
 
@@ -47,6 +53,8 @@ class Acquisition:
         self._bench, self._options, self._traces, self._tell = bench, options, traces, tell
         self._calibration: Calibration | None = None
         self._faults: list[str] = []
+        self._oscillations: dict[float, float] = {}
+        """By bias, the volts rms that the calibrated circuit is known to oscillate by."""
 
     def start(self) -> None:
         """Park whatever an earlier process left, and make sure of the calibration."""
@@ -65,22 +73,41 @@ class Acquisition:
             )
         )
         if self._calibration is None or calibration.created != self._calibration.created:
-            self._calibration = calibration
+            self._calibration, self._oscillations = calibration, {}
             tell("calibrated", calibration)
 
     def take(self, job: Job) -> Taken:
         """Record a job. A `TrialFault` fails its trials; any other `InstrumentError` ends the campaign."""
-        self._faults, start = [], time.perf_counter()
+        self._faults, start, before = [], time.perf_counter(), self._calibration
         try:
             trial, acquired, traces, state = self._retrying(lambda: self._shoot(job))
+        except _Unforeseen as error:
+            try:
+                self.check_health()
+            except (MglabError, OSError):
+                raise
+            except Exception:
+                raise error from None
+            assert error.__cause__
+            raise error.__cause__ from None
         except ShotError as error:
-            before = self._calibration
             self.check_health()
             if self._calibration is not before:
                 return self.take(job)
             if error.fault not in _OF_THE_DRIVE:
                 raise
             raise TrialFault(str(error)) from None
+        if swing := self._new_oscillation(trial, acquired):
+            self.check_health()
+            if self._calibration is not before:
+                return self.take(job)
+            self._oscillations[trial.drive.rest] = swing
+            self._tell(
+                "log",
+                "warning",
+                f"At input.bias = {si(trial.drive.rest, 'V')} the circuit still oscillates after settling, "
+                f"by {si(swing, 'V')} rms. The board passes its health check, so these trials are kept.",
+            )
         provenance = {"instruments": state, "retries": self._faults}
         return Taken(trial, acquired, provenance, traces, time.perf_counter() - start)
 
@@ -94,7 +121,34 @@ class Acquisition:
             reached = piece.channels[0].start + piece.samples * piece.interval
             self._tell("progress", "Playing", min(1.0, reached / trial.drive.duration))
 
-        return trial, *acquire_job(job, trial, bench, self._traces, progress), bench.snapshot()
+        try:
+            acquired, traces = acquire_job(job, trial, bench, self._traces, progress)
+            state = bench.snapshot()
+        except (MglabError, OSError):
+            raise
+        except Exception as error:
+            raise _Unforeseen(f"Acquiring failed with {type(error).__name__}: {error}.") from error
+        if (swing := self._new_oscillation(trial, acquired)) and self._at_rest(trial) < swing / 2:
+            raise ShotError(
+                f"The taps moved by {si(swing, 'V')} rms while the drive rested before the shot, "
+                "and no longer do. Something disturbed the board.",
+                "oscillation",
+            )
+        return trial, acquired, traces, state
+
+    def _new_oscillation(self, trial: Trial, acquired: Acquired) -> float:
+        """Volts rms at rest before the shot, if that matters and is not yet known of its bias; or else 0."""
+        swing = float(acquired.info.get("oscillation", 0.0))
+        known = self._oscillations.get(trial.drive.rest, 0.0)
+        wanted = trial.settings.task.kind == "orbit"
+        return (
+            swing if swing > 1.5 * known and not wanted and swing > _NOTABLE * acquired.states.std() else 0.0
+        )
+
+    def _at_rest(self, trial: Trial) -> float:
+        """Settle as the trial did, and give the oscillation that shows."""
+        rest = replace(trial.drive, levels=trial.drive.levels[:2])
+        return float(self._bench.play(rest, replace(trial.capture, shots=1)).info.get("oscillation", 0.0))
 
     def _retrying(self, action: Callable[[], _Result]) -> _Result:
         """The first retry is at once, since a bench re-ranges itself after clipping; later ones back off."""

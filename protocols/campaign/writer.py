@@ -50,6 +50,7 @@ class Writer:
     def __init__(self, folder: str | Path, plan: Plan, source: Source) -> None:
         self.folder, self.plan, self.source = Path(folder), plan, source
         self._conditions: dict[int, Condition] = {}
+        self._reference: tuple[int, int] | None = None
 
     def __enter__(self) -> Self:
         if self.folder.is_file():
@@ -166,10 +167,13 @@ class Writer:
     def new_reference(self, playable: Callable[[Experiment], bool]) -> Job | None:
         """A replay, with fresh noise, of the first playable trial that succeeded, if there is one."""
         query = "SELECT condition, repeat FROM trials WHERE role = 'trial' AND status = 'done'"
-        done = self._db.execute(f"{query} ORDER BY finished, trial").fetchall()
-        first = next((row for row in done if playable(self._conditions[row[0]].settings)), None)
+        first = self._reference
+        if first is None or not playable(self._conditions[first[0]].settings):
+            done = self._db.execute(f"{query} ORDER BY finished, trial").fetchall()
+            first = next((row for row in done if playable(self._conditions[row[0]].settings)), None)
         if first is None:
             return None
+        self._reference = first
         with self._transaction():
             insert = "INSERT INTO trials (condition, repeat, role) VALUES (?, ?, 'reference')"
             number = self._db.execute(insert, first).lastrowid

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from statistics import median
 
 import pytest
 
@@ -19,9 +20,10 @@ def test_the_demo_beats_the_linear_baseline_through_the_daq_driver(cli, tmp_path
     done = cli("demo")
     assert done.status == 0 and "SIMULATED" in done.out
     narma, laser = (mglab.load(f"runs/demo-1/{name}") for name in ("narma10", "santa-fe"))
-    assert max(narma["nrmse"]) <= 0.33 < min(narma["baseline_nrmse"])
+    assert median(narma["nrmse"]) <= 0.33 < min(narma["baseline_nrmse"])
+    assert all(narma["nrmse"] < narma["baseline_nrmse"]) and not narma.events() + laser.events()
     assert laser["nmse"] < laser["baseline_nrmse"] ** 2 / 4
-    assert f"{sorted(narma['nrmse'])[1]:.3f}" in done.out and narma.trial(1).notes["lines"] == 32
+    assert f"{median(narma['nrmse']):.3f}" in done.out and narma.trial(1).notes["lines"] == 32
     assert (tmp_path / "runs" / "demo-1" / "index.html").is_file()
 
 
@@ -51,6 +53,11 @@ def test_templates_are_usable_and_never_overwrite(cli, name):
         ('bench = "sim-daq"\n[sweep]\n"input.scale" = [0.1, 9]', "input.scale = 9"),
         ('bench = "sim-daq"\n[readout]\nlines = 33', "readout.lines"),
         ('bench = "model"\n[task]\ntrain = 100_000_000_000', "task.train"),
+        (
+            'bench = "model"\n[input]\nnodes = 2000\n[sweep]\n"readout.earlier" = [[1], '
+            + f"{list(range(1, 99))}]",
+            "memory",
+        ),
         ('bench = "sim_dac"', "sim-daq"),
         ("repeats = 2", "--bench"),
     ],

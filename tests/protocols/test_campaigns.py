@@ -1,16 +1,18 @@
 import csv
 import io
 import json
-import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 from collections import namedtuple
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 from scipy.io import loadmat
 
@@ -123,13 +125,26 @@ def test_a_dry_run_stores_nothing_and_a_full_disk_is_refused(tmp_path, monkeypat
     assert not (tmp_path / "b").exists()
 
 
-def test_a_later_format_is_refused_untouched(tmp_path):
-    mglab.run(SMALL, out=tmp_path)
-    with closing(sqlite3.connect(tmp_path / "campaign.sqlite")) as db:
-        db.execute("PRAGMA user_version = 99")
-    for opening in (lambda: mglab.load(tmp_path), lambda: mglab.run(SMALL, out=tmp_path)):
-        with pytest.raises(mglab.InputError, match="format 99"):
-            opening()
+def test_a_later_format_is_refused_untouched(tmp_path, cli):
+    (tmp_path / "a.toml").write_text(mglab.Experiment.parse(SMALL).to_toml())
+    out = mglab.run(SMALL, out=tmp_path / "out").folder
+    with closing(sqlite3.connect(out / "campaign.sqlite")) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        db.execute("PRAGMA user_version = 2")
+    before = (out / "campaign.sqlite").read_bytes()
+    for command in (["status"], ["export"], ["report"], ["run", tmp_path / "a.toml", "--out"]):
+        done = cli(*command, out)
+        assert done.status == 2 and "has campaign format 2; this mglab reads up to 1" in done.err
+    assert (out / "campaign.sqlite").read_bytes() == before
+
+
+def test_a_fixed_setting_may_become_a_sweep_that_holds_its_value(tmp_path):
+    before = mglab.run(SWEPT, out=tmp_path)["nrmse"]
+    wider = SWEPT | {"sweep": SWEPT["sweep"] | {"task.train": [100, 200]}}
+    assert list(mglab.run(wider, out=tmp_path)["nrmse"][:4]) == list(before)
+    assert mglab.load(tmp_path).status().done == 8
+    with pytest.raises(mglab.InputError, match=r"task\.train: 100 stored, 200 now"):
+        mglab.run(SWEPT, out=tmp_path)
 
 
 def test_it_can_be_read_paused_and_stopped_but_not_run_twice(tmp_path):
@@ -190,20 +205,26 @@ def test_notifications_arrive_and_their_url_is_kept_nowhere(tmp_path, cli, caplo
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_scores(tmp_path):
-    import psutil
     from distributed import Client, LocalCluster
 
-    experiment = SMALL | {"repeats": 400}
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as client:
-        victims = [psutil.Process(pid) for pid in client.run(os.getpid).values()][:1]
+    experiment, held = SMALL | {"repeats": 60}, []
+    options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(**options) as cluster, Client(cluster) as client, ExitStack() as stack:
+        command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1", "--memory-limit=0"]
+        workers = [stack.enter_context(psutil.Popen(command, stderr=subprocess.DEVNULL)) for _ in range(2)]
+        stack.callback(workers[1].kill)
+        stack.callback(lambda: workers[0].is_running() and workers[0].kill())
+        client.wait_for_workers(2, timeout=120)
+        workers[0].suspend()  # So that it is sure to hold a batch when it is killed.
 
         def kill_one(event):
-            if event.kind == "trial" and event.done > 5 and victims:
-                victims.pop().kill()
+            if event.kind == "trial" and not held:
+                held.append(any(client.processing().values()))
+                workers[0].kill()
 
         results = mglab.run(
             experiment, out=tmp_path / "a", scheduler=cluster.scheduler_address, on_event=kill_one
         )
-    assert not victims
+    assert held == [True]
     assert np.array_equal(results["nrmse"], mglab.run(experiment, out=tmp_path / "b", workers=1)["nrmse"])

@@ -272,7 +272,7 @@ def _headings(lines: list[str], header: list[Row], numeric: list[int], separator
     if last and all(unit_cell(last[c]) is not None for c in numeric):
         if before and all(before[c] for c in numeric[1:] or numeric):
             return before, last
-        if any(len(last[c]) > 3 for c in numeric):  # "Second,Volt", but not the names "s,A"
+        if any(len(last[c]) > 3 and unit_cell(last[c]) for c in numeric):  # "Second,Volt", not "s,A"
             return [], last
     elif (
         last

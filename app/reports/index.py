@@ -4,10 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...protocols.campaign.results import Results, find_campaigns
+from ...protocols.tuning.results import Tuning, is_search
 from .campaign import FILE, leading_result, report_on
 from .naming import listed
 from .page import Link, Page, origin
 from .scores import load_scores
+from .tuning import write_tuning_report
 
 
 def write_reports(
@@ -17,11 +19,13 @@ def write_reports(
     pdf: bool = False,
     progress: Callable[[str, float], None] | None = None,
 ) -> Path:
-    """Report on the campaign in `folder`, or on each of those in it. Gives the page to open.
+    """Report on the campaign in `folder`, on each of those in it, or on a search. Gives the page to open.
 
     Pages go into the campaigns' own folders or, laid out in the same way, into `out`.
     """
     folder, out = Path(folder), Path(out or folder)
+    if is_search(folder):
+        return write_tuning_report(Tuning(folder), out, pdf=pdf)
     campaigns, rows = [Results(path) for path in find_campaigns(folder)], []
     for number, results in enumerate(campaigns):
         if progress:

@@ -57,13 +57,14 @@ def summary(tuning: Tuning) -> dict[str, str]:
         if tuning.winner["mask"]:
             facts["input.mask_values"] = counted(len(tuning.winner["mask"]), "tuned value")
         facts["Optional encodings"] = "; ".join(encodings(best)) or "none"
-    for label, campaign, score in (
-        (f"Tuned {name} on test data", FINAL, None),
-        (f"Untuned {name}", UNTUNED, None),
-        ("Linear baseline NRMSE", FINAL, "baseline_nrmse"),
-    ):
-        if scores := tuning.test_scores(campaign, score):
-            facts[label] = _median(scores)
+    power = 2 if tuning.headline == "nmse" else 1
+    baseline = [score**power for score in tuning.test_scores(FINAL, "baseline_nrmse")]
+    tested = {
+        f"Tuned {name} on test data": tuning.test_scores(FINAL),
+        f"Untuned {name}": tuning.test_scores(UNTUNED),
+        f"Linear baseline {'NMSE' if power == 2 else 'NRMSE'}": baseline,
+    }
+    facts |= {label: _median(scores) for label, scores in tested.items() if scores}
     if (final := tuning.campaign()) and (failures := final.failures()):
         facts["Failed test trials"] = f"{len(failures)}: {failures[0][2]}"
     return facts

@@ -7,6 +7,7 @@ import numpy as np
 from numba import uint64 as u
 
 from ...drivers.bench import Schedule
+from ...drivers.errors import InputError
 from ...drivers.signals import Drive, Floats
 from .curve import shape_of
 from .kernel import Array, add_terms, apply_curve, compiled
@@ -14,6 +15,7 @@ from .settings import CircuitSettings
 from .solver import LevelReader, Solver
 
 _NUDGE = 1e-5
+_MOST_BYTES = 2e9
 
 
 @compiled
@@ -93,8 +95,8 @@ def _spread(pull: Array, column: int, parts: int, terms: Any, by_reading: Array)
         line = line + 1 if line + 2 < len(starts) else 0
 
 
-class TapedShot:
-    """A shot kept whole, so that it can be run backwards. `readings` are as `LevelReader` gives them."""
+class Shot:
+    """A drive's `readings`, as `LevelReader` gives them, with so many solver `steps` to a level."""
 
     def __init__(
         self,
@@ -105,28 +107,51 @@ class TapedShot:
         earlier: Sequence[float] = (0.0,),
         seed: int = 0,
     ) -> None:
-        self._shape, self._count = shape_of(circuit), len(drive.levels)
-        solver = Solver(circuit, steps=steps, seed=seed)
+        self._solver = solver = Solver(circuit, steps=steps, seed=seed)
+        self._hold, self._count = drive.hold, len(drive.levels)
         self._settling = int(np.ceil(drive.settle / drive.hold - 1e-9))
         self._reader = LevelReader(
             solver, drive.hold, schedule.taps.tolist(), schedule.lags.tolist(), earlier
         )
-        self._levels = np.pad(drive.levels, (self._settling, self._reader.ahead), constant_values=drive.rest)
-        self._trace = solver.trace(drive.hold)
-        solver.advance(self._levels, drive.hold)
         self._reader.skip(self._settling)
-        self.readings = self._reader.read(0, self._count)
+        self._levels = np.pad(drive.levels, (self._settling, self._reader.ahead), constant_values=drive.rest)
+        self.readings = self._play()
+
+    def _play(self) -> Floats:
+        size, lead = self._solver.block_size(self._hold), self._settling + self._reader.ahead
+        readings = np.empty(self._count)
+        self._solver.states(self._levels[:lead], self._hold)
+        for first in range(0, self._count, size):
+            block = self._levels[lead + first :][:size]
+            self._solver.advance(block, self._hold)
+            readings[first : first + size] = self._reader.read(first, len(block))
+        return readings
+
+
+class TapedShot(Shot):
+    """A shot whose every solver step is kept, so that it can be run backwards."""
+
+    def _play(self) -> Floats:
+        scheme = self._solver.trace(self._hold).scheme
+        if (size := 16 * len(self._levels) * scheme.parts * (scheme.steps + 1)) > _MOST_BYTES:
+            raise InputError(
+                f"A gradient through {len(self._levels):,} levels needs {size / 1e9:.1f} GB of memory, and "
+                f"the most is {_MOST_BYTES / 1e9:g} GB. Lower search.series, task.train or input.theta."
+            )
+        self._solver.advance(self._levels, self._hold)
+        return self._reader.read(0, self._count)
 
     def gradient(self, by_reading: Floats) -> Floats:
         """A score's derivative by each level, given that by each reading."""
-        trace, scheme = self._trace, self._trace.scheme
+        trace, shape = self._solver.trace(self._hold), shape_of(self._solver.circuit)
+        scheme = trace.scheme
         pull, start = np.zeros(trace.grid.shape), -trace.first
         _spread(
             pull, start + self._settling * scheme.parts, scheme.parts, tuple(self._reader.terms), by_reading
         )
         by_cell = _backwards(
             trace.grid, pull, start, self._levels.repeat(scheme.parts), tuple(scheme.feedback),
-            tuple(scheme.forcing), scheme.decay, scheme.window, self._shape.kind, self._shape.numbers,
+            tuple(scheme.forcing), scheme.decay, scheme.window, shape.kind, shape.numbers,
         )  # fmt: skip
         by_level = by_cell if scheme.parts == 1 else by_cell.reshape(-1, scheme.parts).sum(axis=1)
         return by_level[self._settling :][: self._count]

@@ -146,7 +146,9 @@ class Judge:
             return place, point[len(smooth) :]
 
         try:
-            first = self.surrogate.rehearse(self.settings(start.place, start.mask, more), seeds)
+            fine = self.surrogate.rehearse(
+                self.settings(start.place, start.mask, more), seeds, taped=True
+            ).steps
         except MglabError as error:
             return replace(start, stage="refine", score=None, error=str(error))
         mask = self.mask_of(start)
@@ -158,12 +160,12 @@ class Judge:
             poll()
             taken += 1
             try:
-                here = self.surrogate.rehearse(self.settings(*parts(point), more), seeds, first.steps)
+                here = self.surrogate.rehearse(self.settings(*parts(point), more), seeds, fine, taped=True)
                 by_setting = []
                 for axis in range(len(smooth)):
                     nudge = _NUDGE if point[axis] * _STRIDE < 0.5 else -_NUDGE
                     moved = parts(point + nudge * (np.arange(len(point)) == axis))
-                    there = self.surrogate.rehearse(self.settings(*moved, more), seeds, first.steps)
+                    there = self.surrogate.rehearse(self.settings(*moved, more), seeds, fine)
                     by_setting.append(np.vdot(there.states() - here.states(), here.by_state) / nudge)
             except Interrupted:
                 raise

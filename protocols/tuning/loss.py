@@ -8,25 +8,33 @@ from scipy.linalg import blas, lapack
 
 from ...drivers.signals import Floats
 
-_RESOLUTION = 1e-8
-"""Without a set penalty, detail below this fraction of the states' spread is not relied on."""
+FINEST = 1e-12
+"""The least detail that a trial's readout can use, as a fraction of the states' spread."""
+SMOOTH = 1e-8
+"""The least detail that leaves a gradient clear of rounding errors."""
 
 
 class LeaveOneOut:
-    """`nmse` of `targets` (steps, outputs) from `features` (steps, columns), averaged over the outputs."""
+    """`nmse` of `targets` (steps, outputs) from `features` (steps, columns), averaged over the outputs.
 
-    def __init__(self, features: Floats, targets: Floats, penalty: float | None = None) -> None:
+    The penalty is at least that which hides detail below `resolution`.
+    """
+
+    def __init__(
+        self, features: Floats, targets: Floats, penalty: float | None = None, resolution: float = FINEST
+    ) -> None:
         steps, width = features.shape
         centred = features - features.mean(axis=0)
         self._targets = (targets - targets.mean(axis=0)) / np.where(
             np.ptp(targets, axis=0), targets.std(axis=0), 1
         )
-        floor = _RESOLUTION**2 * float(np.vdot(centred, centred)) / width + 1e-200
+        floor = resolution**2 * float(np.vdot(centred, centred)) / width + 1e-200
         stacked = np.empty((steps + width, width), order="F")
         stacked[:steps], stacked[steps:] = centred, np.sqrt(max(penalty or 0.0, floor)) * np.eye(width)
-        triangle = np.triu(lapack.dgeqrt(min(16, width), stacked, overwrite_a=True)[0][:width])
-        self._inverse = lapack.dtrtri(triangle)[0]
-        self._basis = basis = blas.dtrmm(1.0, self._inverse, centred.T, trans_a=1, overwrite_b=True).T
+        self._triangle = np.triu(lapack.dgeqrt(min(16, width), stacked, overwrite_a=True)[0][:width])
+        self._basis = basis = blas.dtrsm(
+            1.0, self._triangle, np.asfortranarray(centred), side=1, overwrite_b=True
+        )
         self._projected = basis.T @ self._targets
         self._residuals = self._targets - basis @ self._projected
         self._kept = np.maximum(1 - 1 / steps - np.einsum("ij,ij->i", basis, basis), 1e-9)[:, None]
@@ -44,4 +52,4 @@ class LeaveOneOut:
             np.hstack([basis @ along - by_residual, -self._residuals]) @ np.hstack([self._projected, along]).T
         )
         gradient -= gradient.mean(axis=0)
-        return blas.dtrmm(1.0, self._inverse, gradient.T, overwrite_b=True).T
+        return blas.dtrsm(1.0, self._triangle, gradient.T, overwrite_b=True).T

@@ -122,6 +122,8 @@ def refine(
             moved = progress.run("refine", tasks, slow=True)
             running = [old if new.score is None else new for old, new in zip(running, moved, strict=True)]
             found += moved
+            if all(each.score is None for each in moved):
+                progress.tell("warning", f"Gradient steps on the mask failed. {moved[0].error}")
         running = sorted(running, key=judge.cost)[: math.ceil(len(running) / 2)]
     return found
 

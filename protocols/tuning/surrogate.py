@@ -9,7 +9,7 @@ import numpy as np
 
 from ...drivers.errors import MglabError, ShotError
 from ...drivers.signals import Floats
-from ...mock_hw.circuit.adjoint import TapedShot
+from ...mock_hw.circuit.adjoint import Shot, TapedShot
 from ...mock_hw.circuit.line import tap_routes
 from ...mock_hw.circuit.steps import fewest_steps
 from ...mock_hw.model_bench import ModelBench, steps_for
@@ -20,7 +20,7 @@ from ..experiment import Experiment
 from ..masks import is_random
 from ..tasks.catalogue import find_task
 from ..trial import Acquired, Seeds, Trial, evaluate, prepare, trial_recipe
-from .loss import LeaveOneOut
+from .loss import FINEST, SMOOTH, LeaveOneOut
 
 WITHOUT_TEST_DATA = {
     "readout.score_on": "validation",
@@ -38,10 +38,11 @@ def _training_rows(trial: Trial) -> Any:
     return np.concatenate([np.arange(part.start, part.stop) for part in (*fold.train, *fold.test)])
 
 
-def _leave_one_out(trial: Trial, states: Floats) -> LeaveOneOut:
+def _leave_one_out(trial: Trial, states: Floats, resolution: float = FINEST) -> LeaveOneOut:
     rows, readout = _training_rows(trial), trial.settings.readout
     features = with_earlier(states, readout.earlier)[rows]
-    return LeaveOneOut(features, trial.data.targets[rows], readout.ridge if readout.kind == "ridge" else None)
+    penalty = readout.ridge if readout.kind == "ridge" else None
+    return LeaveOneOut(features, trial.data.targets[rows], penalty, resolution)
 
 
 def score_of(trial: Trial, states: Floats) -> float:
@@ -76,8 +77,13 @@ class Surrogate:
         assert isinstance(bench, ModelBench)
         return bench
 
-    def rehearse(self, settings: Experiment, seeds: Seeds, steps: int | None = None) -> "Rehearsal":
-        """Raises an `MglabError` if the settings are beyond the bench's limits, or the circuit diverges."""
+    def rehearse(
+        self, settings: Experiment, seeds: Seeds, steps: int | None = None, taped: bool = False
+    ) -> "Rehearsal":
+        """Raises an `MglabError` if the settings are beyond the bench's limits, or the circuit diverges.
+
+        Only a `taped` rehearsal has a gradient by the mask.
+        """
         bench = self.bench_for(settings)
         trial = prepare(settings, seeds, bench, bench.line)
         if span := find_task(settings.task.kind).span:
@@ -88,13 +94,15 @@ class Surrogate:
             )
             weights = [input_weights(settings.input, mask, trial.data.inputs.shape[1]) for mask in masks]
             bench.limits.check(level_range(settings.input, span, weights))
-        return Rehearsal(self, bench, trial, steps)
+        return Rehearsal(self, bench, trial, steps, taped)
 
 
 class Rehearsal:
     """One trial on a surrogate. Rounding counts as noise, so that the states are smooth in the settings."""
 
-    def __init__(self, surrogate: Surrogate, bench: ModelBench, trial: Trial, steps: int | None) -> None:
+    def __init__(
+        self, surrogate: Surrogate, bench: ModelBench, trial: Trial, steps: int | None, taped: bool
+    ) -> None:
         self.trial, self._surrogate, self._bench = trial, surrogate, bench
         circuit, drive, window = bench.circuit, trial.drive, trial.schedule.window
         self.steps = steps or steps_for(circuit, drive, _MOST_REFINEMENT * fewest_steps(circuit, drive.hold))
@@ -108,7 +116,8 @@ class Rehearsal:
             span = drive.hold * (surrogate.window if window is None else window)
             earlier = [span * (0.5 - 0.5 / math.sqrt(3)), span * (0.5 + 0.5 / math.sqrt(3))]
             self._averaged = trial.capture.shots
-        self.shot = TapedShot(circuit, drive, trial.schedule, self.steps, earlier, trial.seeds.noise)
+        shot = TapedShot if taped else Shot
+        self.shot = shot(circuit, drive, trial.schedule, self.steps, earlier, trial.seeds.noise)
         if rails := bench.converter.rails:
             ends = np.array([self.shot.readings.min(), self.shot.readings.max()]) + bench.converter.offset
             if np.abs(ends).max() >= rails[1] * bench.converter.step:
@@ -123,7 +132,7 @@ class Rehearsal:
 
     @cached_property
     def fit(self) -> LeaveOneOut:
-        return _leave_one_out(self.trial, self.states())
+        return _leave_one_out(self.trial, self.states(), SMOOTH)
 
     @cached_property
     def by_state(self) -> Floats:
@@ -138,6 +147,7 @@ class Rehearsal:
 
     def by_mask(self) -> Floats:
         """The same by each of the mask's values, through the solver."""
+        assert isinstance(self.shot, TapedShot)
         trial, settings = self.trial, self.trial.settings.input
         by_level = self.shot.gradient(self.by_state.ravel()).reshape(-1, settings.nodes)
         by_weight = with_earlier(trial.data.inputs + settings.shift, settings.earlier).T @ by_level

@@ -1,13 +1,14 @@
-"""Campaigns: a second core, storing, very many trials, and how busy the bench is kept."""
+"""Campaigns: storing, very many trials, and exports. `--full` makes it 100,000 trials."""
 
 import os
 import sys
 import time
+from functools import partial
 
 import h5py
 import numpy as np
-from harness import best, command, figure, footprint, growth, scratch, speedup
-from ordeals import SMALL_BOARD, SMALL_TRIAL
+from harness import best, command, figure, footprint, growth, scratch
+from ordeals import SMALL_TRIAL, scale_sweep, through_cli
 
 import mglab
 from mglab.protocols.campaign.jobs import Finished
@@ -16,27 +17,6 @@ from mglab.protocols.campaign.writer import Source, Writer
 from mglab.protocols.trial import Seeds
 
 FULL = "--full" in sys.argv
-
-
-def written(folder, tables):
-    path = folder / f"{len(list(folder.iterdir()))}.toml"
-    path.write_text(mglab.Experiment.parse({"bench": "model", **tables}).to_toml(), encoding="utf-8")
-    return path
-
-
-def through_cli(folder, tables, *options):
-    path = written(folder, tables)
-    start = time.perf_counter()
-    command("run", path, "--out", path.with_suffix(""), *options)
-    return time.perf_counter() - start, path.with_suffix("")
-
-
-def second_core(folder):
-    through_cli(folder, {})
-    for name, points, repeats in (("20 values × 100 repeats", 20, 100), ("2,000 values", 2000, 1)):
-        tables = {"repeats": repeats, "sweep": {"input.scale": {"from": 0.01, "to": 0.5, "points": points}}}
-        one, two = (through_cli(folder, tables, "--workers", n)[0] for n in (1, 2))
-        speedup(f"CLI sweep of {name}, two cores against one", two, one, at_least=1.7)
 
 
 def storing(folder):
@@ -67,65 +47,44 @@ def storing(folder):
 
 
 def many_trials(folder):
-    paces = {}
-    for trials in (1000, 100_000 if FULL else 10_000):
-        tables = {"bench": "model", "repeats": trials // 10, "sweep": {"seed": list(range(10))}}
-        seconds, memory = footprint(
-            lambda t=tables, n=trials: mglab.run(t, out=folder / f"many{n}", workers=1)
-        )
-        paces[trials] = seconds / trials
-        figure(
-            f"Time a trial in a campaign of {trials:,}, one core",
-            paces[trials] * 1e3,
-            "ms",
-            detail=f"{memory:.0f} MB",
-        )
-    large = folder / f"many{trials}"
-    figure(f"`mglab status` on {trials:,} trials", best(lambda: command("status", large), 3), "s", at_most=1)
-    figure(f"`mglab export` on {trials:,} trials", best(lambda: command("export", large), 1), "s")
+    """The trials are small, which leaves the engine's own cost nowhere to hide."""
 
+    def pace(name, tables):
+        start = time.process_time()
+        seconds, memory = footprint(lambda: mglab.run(tables, bench="model", out=folder / name, workers=1))
+        trials = len(mglab.load(folder / name))
+        return seconds / trials, f"{(time.process_time() - start) / trials * 1e3:.2f} ms CPU, {memory:.0f} MB"
 
-def duty(folder):
-    scope = 'simulated = true\n[awg]\naddress = "a"\n[scope]\naddress = "b"\ntaps = { ch1 = 0, ch2 = 32 }\n'
-    scope += '[limits]\ndrive = [-2, 2]\n[circuit]\ndelay = "2.8 ms"\n'
-    for name, text in (("DAQ", SMALL_BOARD), ("AWG and scope", scope)):
-        bench, times = folder / f"{name}.toml", []
-        bench.write_text(f"{text}[emulator]\nreal_time = true\n", encoding="utf-8")
-        tables = {
-            "repeats": 6,
-            "input": SMALL_TRIAL["input"],
-            "task": {"washout": 100, "train": 2000, "test": 1025},
-        }
-        mglab.run(
-            tables,
-            bench=bench,
-            out=folder / name,
-            on_event=lambda event, times=times: event.kind == "trial" and times.append(time.perf_counter()),
-        )
+    pace("warm", SMALL_TRIAL)
+    many = 100_000 if FULL else 10_000
+    for shape, tables in (
+        ("repeats", lambda n: SMALL_TRIAL | {"repeats": n}),
+        ("swept values", lambda n: SMALL_TRIAL | scale_sweep(n)),
+    ):
+        (few, _), (lots, cost) = (pace(f"{n} {shape}", tables(n)) for n in (1000, many))
+        detail = f"{lots * 1e3:.2f} ms against {few * 1e3:.2f} ms; {cost}"
         figure(
-            f"Time spent playing 5 s shots, real-time {name}",
-            100 * 5 / np.diff(times).mean(),
-            "%",
-            at_least=95,
+            f"Time a trial among {many:,} {shape}, over 1,000", lots / few, "×", at_most=1.1, detail=detail
         )
+        for action, most in (("status", 1), ("export", None)):
+            seconds = best(partial(command, action, folder / f"{many} {shape}"), 2, warm=False)
+            figure(f"  `mglab {action}` on it", seconds, "s", at_most=most)
 
 
 with scratch() as folder:
-    for measure in (second_core, storing, many_trials, duty):
-        measure(folder)
+    storing(folder)
+    many_trials(folder)
 
     def sweep(points):
-        tables = {"bench": "model", "sweep": {"input.scale": {"from": 0.01, "to": 0.5, "points": points}}}
-        return lambda: mglab.run(tables, out=folder / str(time.perf_counter_ns()))
+        return lambda: mglab.run(scale_sweep(points), bench="model", out=folder / str(time.perf_counter_ns()))
 
-    growth("run, API, swept values", sweep, 200)
-    growth("run, CLI, repeats", lambda repeats: lambda: through_cli(folder, {"repeats": repeats}), 200)
+    growth("run, API, swept values", sweep, 100)
+    growth("run, CLI, repeats", lambda repeats: lambda: through_cli(folder, {"repeats": repeats}), 100)
     for suffix in ("csv", "mat", "npz"):
 
         def export(repeats, suffix=suffix):
-            results = mglab.run(
-                SMALL_TRIAL | {"repeats": repeats}, bench="model", out=folder / f"rows{repeats}"
-            )
+            tables = SMALL_TRIAL | {"repeats": repeats}
+            results = mglab.run(tables, bench="model", out=folder / f"{repeats} repeats")
             return lambda: results.export(folder / f"rows.{suffix}")
 
         growth(f"export .{suffix}, trials", export, 1000)

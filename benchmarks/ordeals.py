@@ -1,4 +1,4 @@
-"""Killing and soaking campaigns. The tests run short forms, and `bench_survival.py --full` the long ones."""
+"""Timing, killing and soaking campaigns. The tests run short forms, and the benchmarks long ones."""
 
 import json
 import pickle
@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import h5py
 import psutil
+from harness import best, command
 
 import mglab
 
@@ -43,6 +44,17 @@ def report(event):
 with open(sys.argv[1], "rb") as file:
     mglab.run(**pickle.load(file), on_event=report)
 """
+
+
+def scale_sweep(points):
+    return {"sweep": {"input.scale": {"from": 0.01, "to": 0.5, "points": points}}}
+
+
+def through_cli(folder, tables, *options):
+    """Seconds that `mglab run` takes for a new campaign on the model."""
+    path = folder / f"{time.perf_counter_ns()}.toml"
+    path.write_text(mglab.Experiment.parse({"bench": "model", **tables}).to_toml(), encoding="utf-8")
+    return best(lambda: command("run", path, "--out", path.with_suffix(""), *options), 1, warm=False)
 
 
 def launch(folder, **arguments):

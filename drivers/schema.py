@@ -93,6 +93,9 @@ class Settings(BaseModel):
     def _hint(cls, key: str) -> str:
         if key in cls.model_fields:
             return "is given twice."
+        table, dot, rest = key.partition(".")
+        if dot and table in cls.model_fields:
+            return f"unknown key. Only sweeps take quoted keys with dots; write {rest} under [{table}]."
         for name, field in cls.model_fields.items():
             if key in getattr(field.annotation, "model_fields", ()):
                 return f"unknown key. It belongs under [{name}]."

@@ -63,6 +63,11 @@ class Experiment(TrialSettings):
     campaign: CampaignSettings = Field(default_factory=CampaignSettings)
     """How the campaign is run and stored."""
 
+    @field_validator("bench", mode="before")
+    @classmethod
+    def _bench_as_text(cls, bench: Any) -> Any:
+        return str(bench) if isinstance(bench, Path) else bench
+
     @field_validator("bench")
     @classmethod
     def _bench_beside_file(cls, bench: str | None, info: ValidationInfo) -> str | None:
@@ -76,9 +81,7 @@ class Experiment(TrialSettings):
             if "Path" in repr(field_at(key)) and isinstance(value, str | Path):
                 path = _folder(info) / Path(value).expanduser()
                 return str(path.resolve()) if path.suffix else value
-            if callable(value):
-                return named(value)
-            return value.item() if getattr(value, "shape", None) == () else value
+            return named(value) if callable(value) else value
 
         return normalised(sweep, checked)
 

@@ -34,16 +34,23 @@ def axes_of(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}".lower(), value
 
 
+def _plain(value: Any) -> Any:
+    """`value` with lists and plain numbers in place of other sequences and numpy's."""
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def normalised(table: Mapping[str, Any], checked: Callable[[str, Any], Any]) -> dict[str, Any]:
     """The sweep with flat keys, and each value passed through `checked(key, value)`."""
     result: dict[str, Any] = {}
     for key, values in axes_of(table):
         if isinstance(values, Mapping):
             checked(key, None)
-            result[key] = dict(values)
+            result[key] = {name: _plain(value) for name, value in values.items()}
             continue
-        values = values.tolist() if hasattr(values, "tolist") else values
-        if not isinstance(values, list | tuple | range) or not values:
+        values = _plain(values)
+        if not isinstance(values, list) or not values:
             raise ValueError(f"{key} needs a list of values, or a range such as {{from=1, to=9, step=2}}")
         if not all(isinstance(case, Mapping) for case in values):
             result[key] = [checked(key, value) for value in values]
@@ -54,7 +61,7 @@ def normalised(table: Mapping[str, Any], checked: Callable[[str, Any], Any]) -> 
             if "sweep" in own:
                 own["sweep"] = normalised(own["sweep"], checked)
             settings = flattened({name: value for name, value in case.items() if name not in own})
-            result[key].append(own | {name: checked(name, value) for name, value in settings})
+            result[key].append(own | {name: checked(name, _plain(value)) for name, value in settings})
     return result
 
 

@@ -1,5 +1,6 @@
 """A user's own task or mask: a Python function that settings hold under a name."""
 
+import dis
 import functools
 import hashlib
 import re
@@ -51,7 +52,11 @@ def named(function: Callable[..., Any]) -> UserCode:
 
 
 def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(c) for c in code.co_consts if isinstance(c, CodeType)))
+    """The globals that it reads. An attribute is none, though a notebook may have one of that name."""
+    loads = (each for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    return {each.argval for each in loads}.union(
+        *(_names(c) for c in code.co_consts if isinstance(c, CodeType))
+    )
 
 
 def _parts(value: Any, module: str | None, seen: dict[int, Any]) -> Iterator[bytes]:

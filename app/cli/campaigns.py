@@ -3,7 +3,9 @@
 import json as jsons
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -19,6 +21,7 @@ from ...protocols.tuning.journal import is_search
 from .terminal import Flag, console
 
 _MOST_ROWS = 24
+_INCIDENTS = {"retry": "Retries", "drift": "Drifts", "calibration": "Recalibrations", "warning": "Warnings"}
 
 
 def show_status(results: Results, screen: Console) -> None:
@@ -36,13 +39,24 @@ def show_status(results: Results, screen: Console) -> None:
         screen.print(status.message)
     if status.done:
         screen.print(_scores_table(results))
-    for cause, count in Counter(error for *_, error in results.failures()).most_common(3):
+    for cause, count in Counter(error for *_, error in results.failures(status.failed)).most_common(3):
         screen.print(f"{count} failed: {cause}")
+    for line in _incidents(results):
+        screen.print(line)
     if status.pending and not status.active:
         played = results.facts["source"]["recipe"]
         screen.print(
             "Give the same command to resume it." if played else "Analyse the other recordings into it."
         )
+
+
+def _incidents(results: Results) -> Iterator[str]:
+    """How often each kind of trouble came, with its latest case."""
+    events = results.events()
+    for kind, name in _INCIDENTS.items():
+        if own := [event for event in events if event["kind"] == kind]:
+            when = datetime.fromtimestamp(own[-1]["time"]).astimezone()
+            yield f"{name}: {len(own):,}, last on {when:%d %b at %H:%M}: {own[-1]['text']}"
 
 
 def _scores_table(results: Results) -> str:

@@ -1,5 +1,6 @@
 """Checking every trial of a plan before anything plays, and what the campaign will take."""
 
+import math
 import shutil
 import sqlite3
 import time
@@ -11,13 +12,14 @@ from pathlib import Path
 from ...drivers.bench import Bench, Line
 from ...drivers.errors import InputError, MglabError
 from ...drivers.schema import si
+from ...mock_hw.circuit.line import line_of
 from ..benches.recipe import Recipe
 from ..experiment import CampaignSettings
 from ..footprint import check_memory, input_count, memory_needed
 from ..trial import Trial, check, closes_loop, prepare, run_trial, trial_recipe
 from .database import FILE, Source, explained
 from .plan import Condition, Plan
-from .wording import span
+from .wording import counted, span
 from .writer import stored_conditions
 
 _ROW_BYTES = 400
@@ -39,7 +41,7 @@ class Estimate:
     shots: int
     """Recordings: trials that differ only in the readout share one."""
     seconds: float | None
-    """Bench time on instruments, computing time otherwise. None until a bench is calibrated."""
+    """Bench time on instruments, computing time otherwise. None if it takes a calibration to tell."""
     disk: int
     free: int
     """Bytes needed, and bytes free."""
@@ -49,7 +51,7 @@ class Estimate:
     def __str__(self) -> str:
         lasting = "a duration that needs a calibration" if self.seconds is None else span(self.seconds)
         return (
-            f"{self.trials:,} trials from {self.shots:,} shots; {lasting}; "
+            f"{counted(self.trials, 'trial')} from {counted(self.shots, 'shot')}; {lasting}; "
             f"{si(self.disk, 'B')} of disk ({si(self.free, 'B')} free)"
         )
 
@@ -82,6 +84,8 @@ def _benches(conditions: list[Condition], recipe: Recipe) -> Iterator[tuple[Cond
                     from ...calibration.keeping import current
 
                     line = calibration.line if (calibration := current(own.key)) else None
+                if line is None and own.simulated and own.kind == "instruments":
+                    line = line_of(own.circuit.resolved())  # Only to plan with: a run calibrates first.
             yield condition, bench, line
 
 
@@ -164,7 +168,7 @@ def examine(folder: Path, plan: Plan, recipe: Recipe, source: Source, timed_on: 
             check_memory(condition.settings)
             memory = max(memory, memory_needed(condition.settings))
     trials = sum(group.trials for group in groups.values())
-    disk, seconds, calibrated = _ROW_BYTES * trials + _CONDITION_BYTES * len(left), 0.0, True
+    disk, seconds = _ROW_BYTES * trials + _CONDITION_BYTES * len(left), 0.0
     firsts = [group.first for group in groups.values()]
     alike = {
         each[0].recording: [groups[condition.recording] for condition in each]
@@ -178,10 +182,8 @@ def examine(folder: Path, plan: Plan, recipe: Recipe, source: Source, timed_on: 
         if keeps_states(options, recipe):
             disk += shots * _file_bytes(condition, bench, options.store_traces)
             disk += (sum(group.trials for group in same) - shots) * _file_bytes(condition, bench, False)
-        calibrated &= line is not None
-        if timed_on and line and recipe.kind == "instruments":
-            trial = prepare(condition.settings, condition.seeds(0), bench, line)
-            seconds += shots * trial_duration(trial, bench)
+        if timed_on and recipe.kind == "instruments":
+            seconds += shots * _bench_time(condition, bench, line)
     if recipe.kind == "instruments" and options.reference_every:
         share = 1 + 1 / options.reference_every
         disk, seconds = int(disk * share), seconds * share
@@ -190,9 +192,18 @@ def examine(folder: Path, plan: Plan, recipe: Recipe, source: Source, timed_on: 
     free = shutil.disk_usage(
         next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     ).free
-    known = timed_on and calibrated and recipe.kind != "spice"
+    known = timed_on and math.isfinite(seconds) and recipe.kind != "spice"
     shots = sum(group.shots for group in groups.values())
     return Estimate(trials, shots, seconds if known else None, disk, free, memory)
+
+
+def _bench_time(condition: Condition, bench: Bench, line: Line | None) -> float:
+    """Seconds for a shot. Without a `line` it is the drive alone, or NaN if θ follows from the delay."""
+    settings = condition.settings
+    if line:
+        return trial_duration(prepare(settings, condition.seeds(0), bench, line), bench)
+    levels = input_count(settings) * settings.input.nodes * settings.acquisition.shots
+    return levels * (settings.input.theta or math.nan)
 
 
 def _never_refused(recipe: Recipe) -> tuple[str, ...]:

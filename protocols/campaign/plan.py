@@ -83,6 +83,8 @@ class Plan:
         settings = Experiment.parse(with_changes(self._shared, point.changes), source=source)
         plain = settings.model_dump(mode="json", include=self._swept)
         labels = point.names | {key: reduce(dict.__getitem__, key.split("."), plain) for key in point.changes}
+        if labels.get("input.mask") == "values":
+            labels["input.mask"] = plain["input"]["mask_values"]
         shared = repr((recording_key(settings), settings.seed, settings.seeds, settings.paired))
         varying = self._identity(settings, self._swept)
         return Condition(labels, settings, self.fixed, varying, hashlib.sha256(shared.encode()).hexdigest())

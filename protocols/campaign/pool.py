@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import ExitStack, contextmanager, suppress
+from numbers import Integral
 
 import psutil
 
@@ -25,9 +26,9 @@ def worker_count(asked: int | None) -> int:
         from loky import cpu_count
 
         return int(cpu_count())
-    if not 1 <= asked <= 1024:
-        raise InputError(f"workers must be from 1 to 1024, not {asked}.")
-    return asked
+    if not isinstance(asked, Integral) or not 1 <= asked <= 1024:
+        raise InputError(f"workers must be from 1 to 1024, not {asked!r}.")
+    return int(asked)
 
 
 def _serve(parent: int) -> None:
@@ -58,8 +59,13 @@ def cluster_pool(address: str) -> Iterator[tuple[Executor, int]]:
     """An existing Dask cluster, and how many jobs it takes at once."""
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import resolve_address
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install ".[cluster]" in mglab\'s folder.') from None
+    try:
+        resolve_address(address)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address} is no address such as tcp://HOST:8786: {error}") from None
     try:
         client = Client(address, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:

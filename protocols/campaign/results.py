@@ -171,7 +171,7 @@ class Results:
         """Write the rows as `.csv`, `.mat` or `.npz`."""
         from .export import export
 
-        export(self.rows(), Path(path))
+        export(self.rows(), Path(path).expanduser())
 
     def __getitem__(self, name: str) -> "NDArray[Any]":
         from .export import column
@@ -197,8 +197,9 @@ class Results:
 
 def load(folder: str | Path) -> Results:
     """Open the campaign in `folder`."""
+    folder = Path(folder).expanduser()
     campaigns = find_campaigns(folder)
-    if campaigns != [Path(folder)]:
+    if campaigns != [folder]:
         raise InputError(
             f"{folder} holds campaigns of its own; name one of {', '.join(map(str, campaigns))}."
         )

@@ -46,6 +46,11 @@ class StoredTrial:
             "notes": row[9],
         } | shot
 
+    def __repr__(self) -> str:
+        labels = "".join(f", {key} = {value}" for key, value in self.labels.items())
+        outcome = self.error or self.scores or self.status
+        return f"<Trial {self.number} of {self._results.folder}{labels}: {outcome}>"
+
     @cached_property
     def settings(self) -> Experiment:
         return Experiment.parse(self._settings, source=f"Trial {self.number}")

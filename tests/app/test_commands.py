@@ -58,6 +58,8 @@ def test_templates_are_usable_and_never_overwrite(cli, name):
             + f"{list(range(1, 99))}]",
             "memory",
         ),
+        ('bench = "sim-daq"\n[input]\ntheta = "10 ns"', "input.theta"),
+        ('bench = "model"\n"input.nodes" = 8', "write nodes under [input]"),
         ('bench = "sim_dac"', "sim-daq"),
         ("repeats = 2", "--bench"),
     ],
@@ -67,6 +69,13 @@ def test_bad_input_is_refused_before_anything_is_stored(cli, tmp_path, text, nam
     done = cli("run", "a.toml", "--out", "out")
     assert (done.status, done.out) == (2, "") and named in done.err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dry_run_times_a_real_bench_that_has_no_calibration(cli, fresh_home):
+    for name in ("bench-daq", "narma10"):
+        cli("new", name)
+    done = cli("run", "narma10.toml", "--bench", "bench-daq.toml", "--dry-run")
+    assert "3 trials from 3 shots; 2 min" in done.out  # 3 × 3,000 × 64 × 200 µs, and a tenth for references.
 
 
 def test_queued_files_get_a_folder_each_and_one_export(cli, tmp_path):

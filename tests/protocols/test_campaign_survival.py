@@ -148,10 +148,11 @@ def test_a_disk_that_fills_leaves_the_store_whole(tmp_path):
     assert mglab.run(experiment, out=tmp_path / "out", workers=1).status().done == 1000
 
 
-def test_faults_in_one_shot_of_five_corrupt_no_score(tmp_path):
+def test_faults_in_one_shot_of_five_corrupt_no_score(tmp_path, cli):
     clean, faulty = soak(tmp_path, 40, fault_rate=0.2)
     assert faulty.status().done == 40 and retries(faulty.folder)
     assert faulty["nrmse"] == pytest.approx(clean["nrmse"], abs=0.02)
+    assert f"Retries: {len(retries(faulty.folder))}, last on" in cli("status", faulty.folder).out
     played = sorted(clean, key=lambda row: row["finished"])
     assert [row["trial"] for row in played] != list(range(1, 41))
     assert [row["nrmse"] for row in clean.references()] == pytest.approx([played[0]["nrmse"]] * 4, rel=0.1)

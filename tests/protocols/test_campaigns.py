@@ -181,6 +181,29 @@ def test_own_tasks_and_masks_reach_the_workers(tmp_path):
     )
 
 
+def test_a_notebook_resumes_after_new_variables_but_not_after_a_changed_one(tmp_path):
+    cell = {"__name__": "__main__", "np": np, "gain": 0.5}
+    exec("def mask(rng, nodes):\n    x = rng.random(nodes)\n    return gain * (x - x.mean())", cell)
+    experiment = SMALL | {"input": {"nodes": 8, "mask": cell["mask"]}}
+    cell["mean"] = mglab.run(experiment, out=tmp_path)["nrmse"].mean()
+    assert len(mglab.run(experiment | {"repeats": 2}, out=tmp_path)) == 2
+    cell["gain"] = 0.6
+    with pytest.raises(mglab.InputError, match="python:mask@"):
+        mglab.run(experiment | {"repeats": 2}, out=tmp_path)
+
+
+def test_a_script_may_give_arrays_paths_and_a_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "bench.toml").write_text("[circuit]\nbeta = 0.7")
+    masks = [np.linspace(0, 1, 8), (1, -1) * 4]
+    sweep = {"input.mask": ["hold", *masks], "seed": {"from": np.int64(1), "to": 2, "points": np.int64(2)}}
+    mglab.run(SMALL | {"bench": tmp_path / "bench.toml", "sweep": sweep}, out="~/night")
+    results = mglab.load("~/night")
+    assert results.folder == tmp_path / "night" and results.status().done == 6
+    assert [row["input.mask"] for row in results][::2] == ["hold", *map(list, masks)]
+
+
 def test_notifications_arrive_and_their_url_is_kept_nowhere(tmp_path, cli, caplog):
     received = []
 

@@ -1,0 +1,1 @@
+"""What the window has done for it, mostly in other processes. Nothing here knows Qt."""

@@ -1,0 +1,95 @@
+"""The window's jobs that use the bench."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from ...calibration import keeping
+from ...drivers.bench import Bench, Line
+from ...drivers.errors import CalibrationError, InputError, Interrupted
+from ...protocols import live
+from ...protocols.benches.recipe import Recipe
+from ...protocols.benches.switching_off import switch_off
+from ...protocols.campaign.plan import Plan
+from ...protocols.checkup import Checkup, check_bench, identities
+from ...protocols.closed_loop import LoopStep
+from ...protocols.diagnostics import write_bundle
+from ...protocols.experiment import Experiment
+from ...protocols.settings import InputSettings
+from ...protocols.tasks.task import Outcome
+from ...protocols.trial import acquire, closes_loop, evaluate, prepare, trial_recipe
+from ..calibrating import calibrate_bench
+from .worker import Job
+
+_LOOP_FRAMES = 150
+"""Updates of the phase plane in each closed loop."""
+_LOOP_SECONDS = 4.0
+"""How long a simulated loop is drawn out to, so that it can be watched."""
+
+
+def connect(job: Job, recipe: Recipe) -> list[str]:
+    """Reach the instruments, park the output, and give what they say of themselves."""
+    job.progress("Connecting", 0.0)
+    with job.bench(recipe) as bench:
+        bench.park()
+        return list(identities(bench.snapshot()))
+
+
+def park(job: Job, recipe: Recipe) -> str:
+    return switch_off(recipe)
+
+
+def check(job: Job, recipe: Recipe) -> tuple[Checkup, Path]:
+    with job.bench(recipe) as bench:
+        checkup = check_bench(bench, job.progress, job.show)
+        return checkup, write_bundle(bench, checkup)
+
+
+def calibrate(job: Job, recipe: Recipe, quick: bool) -> None:
+    with job.bench(recipe) as bench:
+        calibrate_bench(bench, quick=quick, progress=job.progress)
+
+
+def watch(job: Job, recipe: Recipe, knobs: InputSettings | None) -> None:
+    """Play until stopped, showing `live` updates. Without `knobs`, start where the calibration suggests."""
+    with job.bench(recipe) as bench:
+        calibration = None if bench.line else keeping.usable(recipe.key)
+        if not (bench.line or calibration):
+            try:
+                calibration = keeping.ensure_calibration(bench, recipe.key, job.progress)
+            except CalibrationError as error:  # The traces are what it takes to mend such a board.
+                job.tell("item", live.Notice(f"Traces only, as the board can't be calibrated. {error}", True))
+        job.tell("item", knobs := knobs or live.starting_knobs(recipe, calibration))
+        job.progress("Live", 0.0)
+        live.Monitor(bench, calibration, job.show, lambda: job.steering or knobs).run()
+
+
+def close_loop(job: Job, recipe: Recipe, experiment: Experiment) -> Outcome:
+    """Train as the experiment's first trial does, then show runs of `LoopStep`s as its loops are closed."""
+    condition = Plan(experiment).conditions[0]
+    if not closes_loop(condition.settings):
+        raise InputError("task.closed_loop must list the radii at which the reservoir is to take control.")
+    recipe, steps = trial_recipe(condition.settings, recipe), []
+    unhurried = recipe.simulated and not recipe.file.emulator.real_time
+    shown = time.monotonic()
+
+    def follow(step: LoopStep) -> None:
+        nonlocal shown
+        steps.append(step)
+        if len(steps) * _LOOP_FRAMES >= step.steps or step.step + 1 == step.steps:
+            job.show(np.array(steps))
+            job.progress(f"In control at radius {step.radius:g}", step.step / step.steps)
+            steps.clear()
+            if unhurried and job.abort.wait(shown + _LOOP_SECONDS / _LOOP_FRAMES - time.monotonic()):
+                raise Interrupted
+            shown = time.monotonic()
+
+    with job.bench(recipe) as bench:
+        trial = prepare(condition.settings, condition.seeds(0), bench, _line(job, bench))
+        job.progress("Learning from the PID", 0.0)
+        return evaluate(trial, acquire(trial, bench, on_step=follow))
+
+
+def _line(job: Job, bench: Bench) -> Line:
+    return bench.line or keeping.ensure_calibration(bench, bench.recipe.key, job.progress).line

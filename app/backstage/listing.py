@@ -1,0 +1,174 @@
+"""The campaigns and searches that the window knows of, and what can be asked of them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from ...drivers.errors import InputError, MglabError
+from ...protocols.benches.recipe import Recipe, find_recipe
+from ...protocols.campaign import control
+from ...protocols.campaign.database import FILE
+from ...protocols.campaign.results import Results, Status
+from ...protocols.tuning.results import Tuning, is_search
+from . import queueing
+
+
+@dataclass(frozen=True)
+class Listed:
+    folder: Path
+    title: str
+    bench: str
+    simulated: bool
+    status: Status
+    """Its state may also be queued, held (queued, but its lane is stopped), starting or failed."""
+    recipe: Recipe | None = None
+    """The bench of one that is under way on instruments."""
+    search: bool = False
+    stored: bool = True
+    changed: float = 0.0
+
+    @property
+    def state(self) -> str:
+        return self.status.state
+
+
+def _opened(folder: Path) -> Results | Tuning:
+    return Tuning(folder) if is_search(folder) else Results(folder)
+
+
+def _recipe(opened: Results | Tuning) -> Recipe | None:
+    text = opened.recipe_json if isinstance(opened, Tuning) else opened.facts["source"]["recipe"]
+    return Recipe.from_json(text) if text else None
+
+
+def _wired(recipe: Recipe | None) -> Recipe | None:
+    return recipe if recipe and recipe.kind == "instruments" else None
+
+
+@lru_cache(maxsize=8)
+def _running_campaign(folder: Path, _created: int) -> Results:
+    return Results(folder)
+
+
+def listed(folder: Path) -> Listed:
+    opened = Tuning(folder) if is_search(folder) else _running_campaign(folder, (folder / FILE).stat().st_ino)
+    status, search = opened.status(), isinstance(opened, Tuning)
+    title = opened.title if isinstance(opened, Results) else f"Tuning of {opened.headline}"
+    recipe = _wired(_recipe(opened)) if status.active else None
+    return Listed(
+        folder, title, opened.bench, opened.simulated, status, recipe, search, changed=_changed(folder)
+    )
+
+
+def _changed(folder: Path) -> float:
+    """Readers make an empty write-ahead log, which is no change."""
+    times = [0.0]
+    for path in (*folder.glob("*.sqlite"), *folder.glob("*.sqlite-wal")):
+        with suppress(FileNotFoundError):
+            times.append(about.st_mtime if (about := path.stat()).st_size else 0.0)
+    return max(times)
+
+
+def within(folder: Path, depth: int = 2) -> Iterator[Path]:
+    if (folder / FILE).is_file() or is_search(folder):
+        yield folder.resolve()
+    elif depth and folder.is_dir():
+        for inner in folder.iterdir():
+            with suppress(OSError):
+                yield from within(inner, depth - 1)
+
+
+_AT_REST: dict[Path, Listed] = {}
+
+
+def _stored(folder: Path) -> Listed | None:
+    known = _AT_REST.get(folder)
+    if known and known.changed == _changed(folder):
+        return known
+    try:
+        found = listed(folder)
+    except (MglabError, OSError) as error:
+        unreadable = Status("failed", 0, 0, 0, str(error), None)
+        return Listed(folder, folder.name, "", False, unreadable, stored=False, changed=_changed(folder))
+    if not found.status.active:
+        _AT_REST[folder] = found
+    return found
+
+
+def _in_queue(entry: queueing.Entry, stored: Listed | None) -> Listed:
+    if stored and (stored.status.active or (entry.state == "interrupted" and stored.stored)):
+        return stored
+    folder, recipe = Path(entry.folder), Recipe.from_json(entry.recipe)
+    state = "held" if entry.state == "queued" and queueing.is_held(entry.lane) else entry.state
+    before = stored.status if stored else Status("", 0, 0, 0, "", None)
+    status = replace(before, state=state, message=entry.error, seconds_left=None)
+    title = entry.experiment.get("title") or folder.name
+    wired = _wired(recipe) if state in ("queued", "starting") else None
+    has_data = bool(stored and stored.stored)
+    return Listed(
+        folder, title, recipe.name, recipe.simulated, status, wired, entry.tunes, has_data, entry.queued
+    )
+
+
+def everything(_job: object, places: Iterable[Path]) -> list[Listed]:
+    """What is under way, then the queue in its order, then what is in or under `places`, newest first."""
+    queue = {Path(entry.folder): entry for entry in queueing.entries()}
+    folders = dict.fromkeys(folder for place in (*queue, *places) for folder in within(place))
+    found = {folder: each for folder in folders if (each := _stored(folder))}
+    found |= {folder: _in_queue(entry, found.get(folder)) for folder, entry in queue.items()}
+
+    def place(each: Listed) -> tuple[int, float, Path]:
+        if each.status.active or each.state == "starting":
+            return 0, 0.0, each.folder
+        return (
+            (1, each.changed, each.folder)
+            if each.state in ("queued", "held")
+            else (2, -each.changed, each.folder)
+        )
+
+    return sorted(found.values(), key=place)
+
+
+def ask(folder: Path, action: control.Request) -> None:
+    if is_search(folder):
+        Tuning(folder).request(action)
+    else:
+        control.request(folder, action)
+
+
+def act(_job: object, folder: Path, action: control.Request) -> None:
+    """Pause, resume or stop, in whichever way suits the state that the campaign is in."""
+    entry = next((each for each in queueing.entries() if each.folder == str(folder)), None)
+    stored = _stored(folder) if any(within(folder, 0)) else None
+    if stored and stored.status.active:
+        if entry and action == "resume":
+            queueing.release(entry.lane)
+        ask(folder, action)
+    elif entry and entry.state == "starting":
+        (queueing.release if action == "resume" else queueing.hold)(entry.lane)
+    elif action == "stop":
+        queueing.remove(folder)
+    elif entry and action == "pause":
+        queueing.hold(entry.lane)
+    elif entry and entry.state == "queued":
+        queueing.start(entry.lane)
+    elif action == "resume":
+        _run_again(folder, entry)
+
+
+def _run_again(folder: Path, entry: queueing.Entry | None) -> None:
+    from ...protocols.experiment import Experiment
+
+    recipe: Recipe | None
+    if entry:
+        experiment, recipe = Experiment.parse(entry.experiment), Recipe.from_json(entry.recipe)
+    else:
+        opened = _opened(folder)
+        experiment, recipe = opened.experiment, _recipe(opened)
+    if recipe is None:
+        raise InputError(f"The campaign in {folder} was recorded elsewhere, so it can't be resumed here.")
+    if Path(recipe.source).is_file():  # Its limits or addresses may have been corrected since.
+        recipe = find_recipe(recipe.source, recipe.simulated)
+    queueing.add(experiment, recipe, folder, entry.tunes if entry else is_search(folder))

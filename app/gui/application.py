@@ -1,0 +1,46 @@
+"""Starting the window, and ending it in good order."""
+
+import gc
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtWidgets import QApplication
+
+from ...drivers.errors import MglabError
+from ...drivers.processes import ENDING_SIGNALS
+from ...protocols.benches.recipe import find_recipe
+from ..backstage.worker import unexpected
+from .session import Session
+from .window import Window
+
+_DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+def launch(files: Sequence[Path], bench: str | None, simulate: bool) -> int:
+    recipe = find_recipe(bench, simulate) if bench else None
+    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):
+        raise MglabError("The window needs a display, and this session has none. Over SSH, use ssh -X.")
+    application = QApplication(["mglab"])
+    session = Session(recipe, simulate)
+    window = Window(session)
+
+    def show_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        session.log("".join(traceback.format_exception(kind, error, trace)))
+        session.warn(unexpected(error))
+
+    sys.excepthook = show_error
+    for number in (signal.SIGINT, *ENDING_SIGNALS):
+        signal.signal(number, lambda *_: application.exit(0))
+    window.show()
+    for path in files:
+        window.open_path(path)
+    gc.freeze()  # A full collection over every imported module would stall the window.
+    try:
+        return application.exec()
+    finally:
+        session.close()

@@ -1,0 +1,134 @@
+"""The Calibrate page: measuring the board, what was found, and the twin."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QProgressBar, QWidget
+
+from ...calibration.record import Calibration
+from ...drivers.schema import si
+from ..backstage import bench_jobs, desk_jobs
+from . import dialogs
+from .plots import Plot
+from .session import Session
+from .widgets import Facts, button, column, given, label, panel, row, split, tip
+from .workers import Ticket
+
+_SHOWN = ("twin", "curve", "taps", "line", "orbits_bias", "portrait")
+
+
+class CalibrateView(QWidget):
+    input_chosen = Signal(object)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._ticket: Ticket | None = None
+        self._describing: Ticket | None = None
+        self.start = button("&Calibrate", self._toggle, "main")
+        self.regimes = given(QCheckBox("Map the regimes on the board too"), checked=True)
+        self.regimes.setToolTip(tip("It takes about 400 delays. Otherwise only the twin's are mapped."))
+        self.bar, self.stage = given(QProgressBar(), visible=False, maximumWidth=220), label(role="dim")
+        self.suggest = button("Use suggested settings", self._suggest, hint="Put them into the experiment.")
+        self.save_twin = button(
+            "Save the &twin…", self._save_twin, hint="A bench file that simulates this board."
+        )
+        self.report = button("Open the report", self._report)
+        self.findings = Facts("Finding", "Value")
+        self.plots, self._grid = [Plot() for _ in _SHOWN], QGridLayout()
+        for at, plot in enumerate(self.plots):
+            self._grid.addWidget(plot, *divmod(at, 2))
+        top = row(
+            self.start, self.regimes, self.bar, self.stage, None, self.suggest, self.save_twin, self.report
+        )
+        body = split("calibrate", {self.findings: 2, panel(column(self._grid)): 3})
+        self.setLayout(column(top, body, grow=body, margin=10))
+        for signal in (session.bench_changed, session.calibration_changed):
+            signal.connect(self._show)
+        session.bench.changed.connect(self._show_progress)
+        self._show()
+
+    def _toggle(self) -> None:
+        if self._ticket:
+            self._session.bench.stop(self._ticket)
+            return
+        quick = not self.regimes.isChecked()
+        callbacks = {"done": lambda _: self._session.inform("Calibrated."), "ended": self._ended}
+        self._ticket = self._session.play(bench_jobs.calibrate, quick, label="Calibrating", **callbacks)
+        self._show_progress()
+
+    def _ended(self) -> None:
+        self._ticket = None
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        ticket = self._ticket
+        self.start.setText("Stop" if ticket else "&Calibrate")
+        self.bar.setVisible(bool(ticket))
+        self.bar.setValue(round(100 * ticket.fraction) if ticket else 0)
+        self.stage.setText(ticket.label if ticket else "")
+
+    def _show(self) -> None:
+        session = self._session
+        found = session.calibration
+        for each in (self.save_twin, self.report, self.suggest):
+            each.setEnabled(found is not None)
+        shown = (
+            [found.plots[name] for name in _SHOWN if name in found.plots and found.plots[name].series]
+            if found
+            else []
+        )
+        for at, plot in enumerate(self.plots):
+            plot.setVisible(at < max(len(shown), 1))
+            plot.wipe("" if shown else "Measured against fitted shows here,\nonce this bench is calibrated.")
+            plot.entitle("")
+            plot.name_axes("", "")
+        for plot, data in zip(self.plots, shown, strict=False):
+            plot.entitle(data.title)
+            plot.name_axes(data.x_label, data.y_label)
+            for colour, series in enumerate(data.series):
+                item = (
+                    plot.dots(colour, series.label, 4)
+                    if series.style == "dots"
+                    else plot.curve(colour, series.label)
+                )
+                item.setData(list(series.x), list(series.y))
+        self.findings.show_rows([] if found else [("Not calibrated", _WHAT_IT_DOES)])
+        if found:
+            self._describing = session.reader.start(
+                desk_jobs.describe_calibration,
+                session.recipe.key,
+                done=self.findings.show_rows,
+                replacing=self._describing,
+            )
+
+    def _found(self) -> Calibration:
+        assert self._session.calibration
+        return self._session.calibration
+
+    def _suggest(self) -> None:
+        if hint := self._found().suggestion:
+            self.input_chosen.emit(hint.model_dump() | {"theta": si(hint.theta, "s")})
+
+    def _save_twin(self) -> None:
+        session = self._session
+        path = dialogs.file_to_save(
+            self, "Save the twin", Path.cwd() / f"{session.recipe.name}-twin.toml", dialogs.TOML
+        )
+        with session.explaining():
+            if path:
+                self._found().save_twin(path)
+                session.remember("benches", path)
+                session.inform(f"Saved {path}. It is now among the benches to choose from.")
+
+    def _report(self) -> None:
+        key = self._session.recipe.key
+        self._session.desk.start(
+            desk_jobs.report_calibration, key, label="Writing the report", done=dialogs.show_page
+        )
+
+
+_WHAT_IT_DOES = (
+    "Calibrating plays a few short drives within the bench's limits. It measures the time constant, "
+    "the delay, each tap and the transfer curve, and fits a twin to work on at home."
+)

@@ -1,0 +1,51 @@
+"""Questions to the user, and showing a page in the browser."""
+
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+TOML = "Settings (*.toml)"
+_Button = QMessageBox.StandardButton
+
+
+def file_to_open(parent: QWidget, title: str, kinds: str = "") -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", kinds)
+    return Path(name) if name else None
+
+
+def file_to_save(parent: QWidget, title: str, suggested: Path, kinds: str) -> Path | None:
+    """A name typed without an ending gets that of the chosen kind, before any question about replacing."""
+    dialog = QFileDialog(parent, title, str(suggested), kinds)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suggested.suffix)
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")")))
+    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+
+
+def folder(parent: QWidget, title: str, start: Path) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(start))
+    return Path(name) if name else None
+
+
+def _asked(parent: QWidget, text: str, buttons: _Button, default: _Button) -> int:
+    box = QMessageBox(QMessageBox.Icon.Question, "mglab", text, buttons, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(default)
+    return box.exec()
+
+
+def confirmed(parent: QWidget, text: str) -> bool:
+    return _asked(parent, text, _Button.Yes | _Button.Cancel, _Button.Cancel) == _Button.Yes
+
+
+def about_edits(parent: QWidget, name: str) -> Literal["save", "discard", "cancel"]:
+    buttons = _Button.Save | _Button.Discard | _Button.Cancel
+    answer = _asked(parent, f"Save the changes to {name}?", buttons, _Button.Save)
+    return "save" if answer == _Button.Save else "discard" if answer == _Button.Discard else "cancel"
+
+
+def show_page(path: Path) -> None:
+    QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.resolve())))

@@ -1,0 +1,69 @@
+"""What is always in sight: the bench, its calibration, its output, and the switch that parks it."""
+
+from datetime import UTC, datetime
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFrame, QTabBar
+
+from ...protocols.campaign.wording import span
+from .session import Session
+from .widgets import button, given, label, restyle, row, tip
+
+OFF_KEY = "F12"
+_OUTPUTS = {
+    "none": ("No output", "plain", "A model has no output."),
+    "idle": ("○ Output idle", "good", "Nothing is playing."),
+    "live": ("● OUTPUT LIVE", "alarm", "A job or campaign is driving the circuit."),
+    "unknown": ("● MAY BE LIVE", "alarm", "A process died while it was playing. Switch the output off."),
+}
+
+
+class Header(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("header")
+        self._session = session
+        self.pages = given(QTabBar(), objectName="pages", drawBase=False, expanding=False)
+        self.bench, self.calibration, self.output = label(), label(), label()
+        hint = "Park the output, whichever process holds the bench, and pause its campaign."
+        self.off = button(f"Output off  ({OFF_KEY})", session.switch_off, "off", hint)
+        self.setLayout(row(self.pages, None, self.bench, self.calibration, self.output, self.off, margin=6))
+        clock = QTimer(self, interval=20_000)
+        for signal in (
+            session.bench_changed,
+            session.calibration_changed,
+            session.output_changed,
+            clock.timeout,
+        ):
+            signal.connect(self._refresh)
+        clock.start()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        session = self._session
+        recipe, calibration = session.recipe, session.calibration
+        name = recipe.name if len(recipe.name) <= 16 else f"{recipe.name[:15]}…"
+        self.bench.setText(f"{name} · {'SIMULATED' if recipe.simulated else 'REAL'}")
+        self.bench.setToolTip(tip(recipe.source))
+        restyle(self.bench, "badge", "simulated" if recipe.simulated else "real")
+
+        text, tone = (
+            ("Needs no calibration", "plain") if recipe.kind == "model" else ("Not calibrated", "caution")
+        )
+        if calibration:
+            age = (datetime.now(UTC) - calibration.created).total_seconds()
+            ago = (
+                "just now"
+                if age < 90
+                else f"{span(age)} ago"
+                if age < 172_800
+                else f"{age // 86_400:.0f} days ago"
+            )
+            text, tone = f"Calibrated {ago}", "plain"
+        self.calibration.setText(text)
+        restyle(self.calibration, "badge", tone)
+
+        text, tone, hint = _OUTPUTS[session.output]
+        self.output.setText(text)
+        self.output.setToolTip(tip(hint))
+        restyle(self.output, "badge", tone)

@@ -1,0 +1,209 @@
+"""What the window's views share: the bench, its output, the known campaigns and the worker processes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from PySide6.QtCore import QObject, QSettings, QTimer, Signal
+
+from ...calibration import keeping
+from ...calibration.record import Calibration
+from ...drivers.disk import home
+from ...drivers.errors import MglabError
+from ...drivers.holding import holder, left_live, request_off
+from ...protocols.benches.recipe import Recipe, find_recipe
+from ...protocols.benches.switching_off import switch_off
+from ..backstage import bench_jobs, listing, queueing
+from ..backstage.listing import Listed
+from .workers import Ticket, Worker
+
+Output = Literal["none", "idle", "live", "unknown"]
+_MOST_RECENT = {"campaigns": 200}
+_OFF_PATIENCE = 3000
+"""Milliseconds that the window's own job gets to park, before its process is killed and another parks."""
+
+
+class Session(QObject):
+    bench_changed = Signal()
+    calibration_changed = Signal()
+    output_changed = Signal()
+    campaigns_changed = Signal()
+    warned = Signal(str)
+    informed = Signal(str)
+    logged = Signal(str)
+
+    def __init__(self, recipe: Recipe | None = None, simulate: bool = False) -> None:
+        super().__init__()
+        self.memory = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat)
+        self.runs = Path.cwd() / "runs"
+        self.simulate = simulate or (recipe is None and self.memory.value("simulate", False, bool) is True)
+        """Whether emulators stand in for the instruments of bench files."""
+        self.recipe = recipe or self._remembered_bench()
+        self.calibration: Calibration | None = None
+        self.output: Output = "none"
+        self.campaigns: list[Listed] = []
+        self.bench, self.desk, self.reader = self._workers = [Worker(self) for _ in range(3)]
+        """For jobs that play, for those that compute, and for quick looks at files."""
+        for worker in self._workers:
+            worker.failed.connect(self.warn)
+            worker.logged.connect(self.logged)
+        self.bench.lost.connect(lambda: self._park([self.recipe]))
+        self.playing: Ticket | None = None
+        self._calibration_file: tuple[Path, float] | None = None
+        self._listing: Ticket | None = None
+        self._timers = [
+            self._every(*each) for each in ((8, self._drain), (100, self._watch), (700, self._poll))
+        ]
+        self._watch()
+        self._poll()
+
+    def _every(self, milliseconds: int, call: Callable[[], None]) -> QTimer:
+        timer = QTimer(self, interval=milliseconds)
+        timer.timeout.connect(call)
+        timer.start()
+        return timer
+
+    def _remembered_bench(self) -> Recipe:
+        with suppress(MglabError):
+            return find_recipe(str(self.memory.value("bench", "sim-daq")), self.simulate)
+        return find_recipe("sim-daq")
+
+    def warn(self, text: str) -> None:
+        self.log(text)
+        self.warned.emit(text)
+
+    def inform(self, text: str) -> None:
+        self.log(text)
+        self.informed.emit(text)
+
+    def log(self, text: str) -> None:
+        self.logged.emit(text)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Show an error with a known cause as a message."""
+        try:
+            yield
+        except (MglabError, OSError) as error:
+            self.warn(str(error))
+
+    def recent(self, kind: str) -> list[Path]:
+        return [Path(path) for path in str(self.memory.value(f"recent/{kind}", "")).splitlines()]
+
+    def remember(self, kind: str, path: Path) -> None:
+        paths = list(dict.fromkeys([path.resolve(), *self.recent(kind)]))[: _MOST_RECENT.get(kind, 10)]
+        self.memory.setValue(f"recent/{kind}", "\n".join(map(str, paths)))
+        self.memory.sync()  # A window that is killed must still be able to find its campaigns again.
+
+    def use_bench(self, name: str | Path, simulate: bool | None = None) -> None:
+        """Switch to a built-in bench or a bench file. A job on the one before is stopped."""
+        simulate = self.simulate if simulate is None else simulate
+        recipe = find_recipe(name, simulate)
+        if recipe != self.recipe and self.playing:
+            self.bench.stop(self.playing)
+        self.recipe, self.simulate = recipe, simulate
+        self.memory.setValue("bench", recipe.source)
+        self.memory.setValue("simulate", simulate)
+        if Path(recipe.source).is_file():
+            self.remember("benches", Path(recipe.source))
+        self._watch()
+        self._watch_calibration()
+        self.bench_changed.emit()
+
+    def play(self, function: Callable[..., Any], *arguments: Any, **callbacks: Any) -> Ticket:
+        """Give the bench a job, `function(job, recipe, *arguments)`, once the one it has is stopped."""
+        if self.playing:
+            self.bench.stop(self.playing)
+        self.warned.emit("")
+        self.log(f"{callbacks['label']} on {self.recipe.name}.")
+        self.playing = self.bench.start(function, self.recipe, *arguments, **callbacks)
+        self._watch()
+        return self.playing
+
+    def _wired(self) -> list[Recipe]:
+        """The chosen bench and those of campaigns under way, if they have an output."""
+        recipes = [*(each.recipe for each in self.campaigns), self.recipe]
+        return list({each.hold_key: each for each in recipes if each and each.kind == "instruments"}.values())
+
+    def switch_off(self) -> None:
+        """Stop the window's own job, pause every campaign on instruments, and park their outputs."""
+        self.bench.stop()
+        playing, recipes = self.playing, self._wired()
+        with self.explaining():
+            for recipe in recipes:
+                request_off(recipe.hold_key)
+            for entry in queueing.entries():
+                if entry.lane != queueing.SIMULATIONS:
+                    queueing.hold(entry.lane)
+        for each in self.campaigns:
+            if each.recipe and each.state == "running":
+                self.reader.start(listing.act, each.folder, "pause")
+        self._park(recipes or [self.recipe])
+
+        def insist() -> None:
+            if self.bench.is_running(playing) and self._held_live():
+                self.bench.abandon("It didn't answer the request to switch off.")
+
+        QTimer.singleShot(_OFF_PATIENCE, self, insist)
+
+    def _park(self, recipes: list[Recipe]) -> None:
+        for recipe in recipes:
+            self.bench.start(bench_jobs.park, recipe, label="Switching off", done=self.inform)
+
+    def _held_live(self) -> bool:
+        return any((other := holder(each.hold_key)) and other.live for each in self._wired())
+
+    def _drain(self) -> None:
+        for worker in self._workers:
+            worker.drain()
+
+    def _watch(self) -> None:
+        if not self.bench.is_running(self.playing):
+            self.playing = None
+        recipes = self._wired()
+        between_shots = any(each.recipe and each.state == "running" for each in self.campaigns)
+        output: Output = "idle" if recipes else "none"
+        if between_shots or (self.playing and self.recipe.kind == "instruments") or self._held_live():
+            output = "live"
+        elif any(left_live(each.hold_key) for each in recipes):
+            output = "unknown"
+        if output != self.output:
+            self.output = output
+            self.output_changed.emit()
+
+    def _watch_calibration(self) -> None:
+        files = keeping.history(self.recipe.key) if self.recipe.kind != "model" else []
+        newest = (files[-1], files[-1].stat().st_mtime) if files else None
+        if newest != self._calibration_file:
+            self._calibration_file, self.calibration = newest, None
+            with self.explaining():
+                self.calibration = keeping.current(self.recipe.key) if newest else None
+            self.calibration_changed.emit()
+
+    def _poll(self) -> None:
+        self._watch_calibration()
+        if not self.reader.is_running(self._listing):
+            self.refresh_campaigns()
+
+    def refresh_campaigns(self) -> None:
+        places = [self.runs, *self.recent("campaigns")]
+        self._listing = self.reader.start(
+            listing.everything, places, done=self._listed, failed=self.log, replacing=self._listing
+        )
+
+    def _listed(self, campaigns: list[Listed]) -> None:
+        if campaigns != self.campaigns:
+            self.campaigns = campaigns
+            self.campaigns_changed.emit()
+
+    def close(self) -> None:
+        """End the window's own jobs with the output parked. Campaigns go on."""
+        for timer in self._timers:
+            timer.stop()
+        playing = self.bench.is_running(self.playing)
+        if not self.bench.close(patiently=bool(self.bench.tickets)) and playing:
+            switch_off(self.recipe)
+        for worker in (self.desk, self.reader):
+            worker.close(patiently=False)
+        self.memory.sync()

@@ -1,0 +1,102 @@
+"""The light and dark looks. Plots use Okabe and Ito's colours in both."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from ..reports.style import COLOURS
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    base: str
+    raised: str
+    edge: str
+    text: str
+    dim: str
+    accent: str
+    good: str
+    caution: str
+    bad: str
+    curves: tuple[str, ...]
+
+
+THEMES = {
+    "light": Theme(
+        "#F1F3F5", "#FFFFFF", "#E3E7EB", "#C4CAD1", "#1B1F24", "#59636E",
+        "#0072B2", "#007A59", "#8F5F00", "#B8400A", COLOURS,
+    ),
+    "dark": Theme(
+        "#22262C", "#15181C", "#30363E", "#474F59", "#E8EBEE", "#9FA9B4",
+        "#0072B2", "#2FC79C", "#F0B429", "#FF8A50",
+        ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#F0E442", "#D55E00", "#E8EBEE", "#8C8C8C"),
+    ),
+}  # fmt: skip
+
+_SHEET = """
+QLabel[role="dim"] {{ color: {dim}; }}
+QLabel[role="bad"] {{ color: {bad}; }}
+QLabel[role="heading"] {{ font-weight: 600; }}
+QLabel[role="figure"] {{ font-size: 17pt; font-weight: 600; }}
+QLabel[badge] {{ border: 1px solid {edge}; border-radius: 4px; padding: 5px 10px; font-weight: 600; }}
+QLabel[badge="simulated"] {{ background: #E69F00; border-color: #E69F00; color: black; }}
+QLabel[badge="real"] {{ background: #0072B2; border-color: #0072B2; color: white; }}
+QLabel[badge="alarm"] {{ background: #C4350A; border-color: #C4350A; color: white; }}
+QLabel[badge="good"] {{ color: {good}; }}
+QLabel[badge="caution"] {{ color: {caution}; }}
+QLineEdit[role="bad"] {{ border: 2px solid {bad}; border-radius: 2px; padding: 1px; }}
+QPushButton[role="main"], QPushButton[role="off"] {{
+    background: {accent}; color: white; font-weight: 600; padding: 5px 16px;
+    border: 2px solid transparent; border-radius: 4px;
+}}
+QPushButton[role="off"] {{ background: #C4350A; font-size: 13pt; padding: 8px 22px; }}
+QPushButton[role="main"]:focus, QPushButton[role="off"]:focus {{ border-color: {text}; }}
+QPushButton[role="main"]:pressed, QPushButton[role="off"]:pressed {{ background: {dim}; }}
+QPushButton[role="main"]:disabled {{ background: {raised}; color: {dim}; }}
+#header {{ background: {base}; border-bottom: 1px solid {edge}; }}
+#banner {{ background: {base}; border: 1px solid {bad}; border-left: 6px solid {bad}; }}
+#pages::tab {{ padding: 7px 20px; border-bottom: 3px solid transparent; color: {dim}; font-weight: 600; }}
+#pages::tab:selected {{ border-color: {accent}; color: {text}; }}
+"""
+
+
+class _Look(QObject):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.name = "light"
+
+    @property
+    def theme(self) -> Theme:
+        return THEMES[self.name]
+
+    def use(self, name: str) -> None:
+        self.name, role = name, QPalette.ColorRole
+        theme, palette = self.theme, QPalette(QColor(self.theme.raised), QColor(self.theme.window))
+        for colour, roles in (
+            (theme.base, (role.Base, role.ToolTipBase)),
+            (theme.window, (role.AlternateBase,)),
+            (theme.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)),
+            (theme.dim, (role.PlaceholderText,)),
+            (theme.accent, (role.Highlight, role.Accent)),
+            ("#FFFFFF", (role.HighlightedText,)),
+        ):
+            for each in roles:
+                palette.setColor(each, QColor(colour))
+        for each in (role.WindowText, role.Text, role.ButtonText):
+            palette.setColor(
+                QPalette.ColorGroup.Disabled, each, QColor(theme.edge).lighter(130 if name == "dark" else 80)
+            )
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.setStyle("Fusion")
+        application.setPalette(palette)
+        application.setStyleSheet(_SHEET.format(**vars(theme)))
+        self.changed.emit()
+
+
+LOOK = _Look()

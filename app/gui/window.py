@@ -1,0 +1,190 @@
+"""The lab window: the header, the six pages, the menus, and what is remembered between sessions."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QEvent, QObject, Qt
+from PySide6.QtGui import QActionGroup, QCloseEvent, QGuiApplication, QKeySequence, QShortcut
+from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
+
+from ...drivers.schema import read_toml
+from ...protocols.benches.bench_file import BenchFile
+from ...protocols.experiment import Experiment
+from . import dialogs
+from .bench_view import BenchView
+from .calibrate_view import CalibrateView
+from .campaigns_view import CampaignsView
+from .editor import Editor
+from .experiment_view import ExperimentView
+from .header import OFF_KEY, Header
+from .live_view import LiveView
+from .reporting import Activity, Banner, LogDock
+from .results_view import ResultsView
+from .session import Session
+from .theme import LOOK, THEMES
+from .widgets import column, panel
+
+_Key = QKeySequence.StandardKey
+
+
+class Window(QMainWindow):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setWindowTitle("mglab")
+        self.session, memory = session, session.memory
+        dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        theme = str(memory.value("theme", "dark" if dark else "light"))
+        LOOK.use(theme if theme in THEMES else "light")
+
+        self.header, self.banner, self.dock = Header(session), Banner(session), LogDock(session)
+        self.bench, self.calibrate = BenchView(session), CalibrateView(session)
+        self.experiment, self.campaigns = ExperimentView(session), CampaignsView(session)
+        self.live, self.results = LiveView(session, self.experiment.editor), ResultsView(session)
+        self.stack = QStackedWidget()
+        for number, name in enumerate(
+            ("Bench", "Live", "Calibrate", "Experiment", "Campaigns", "Results"), 1
+        ):
+            self.stack.addWidget(getattr(self, name.lower()))
+            self.header.pages.setTabToolTip(self.header.pages.addTab(name), f"Ctrl+{number}")
+        self.header.pages.currentChanged.connect(self.stack.setCurrentIndex)
+        layout = column(self.header, self.banner, self.stack, grow=self.stack)
+        layout.setSpacing(0)
+        self.setCentralWidget(panel(layout))
+        self.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.dock)
+        for worker in (session.desk, session.bench):
+            self.statusBar().addPermanentWidget(Activity(worker))
+        self.statusBar().setMinimumHeight(30)
+        session.informed.connect(self.statusBar().showMessage)
+
+        self._link_pages()
+        self._add_menus()
+        QShortcut(
+            QKeySequence(OFF_KEY), self, session.switch_off, context=Qt.ShortcutContext.ApplicationShortcut
+        )
+        QGuiApplication.instance().focusWindowChanged.connect(self._guard_dialog)  # type: ignore[union-attr]
+        self._restore()
+
+    def _link_pages(self) -> None:
+        self.bench.transcript_wanted.connect(self._show_transcript)
+        for source in (self.live, self.calibrate):
+            source.input_chosen.connect(self._take_input)
+        self.experiment.queued.connect(self.campaigns.follow)
+        self.experiment.queued.connect(lambda: self.go(self.campaigns))
+        self.campaigns.opened.connect(self.open_path)
+
+    def _guard_dialog(self, window: QObject | None) -> None:
+        """A modal dialog or a menu keeps shortcuts from the window, so its keys are watched too."""
+        if window and window is not self.windowHandle():
+            window.installEventFilter(self)
+
+    def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
+        pressed = event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_F12  # type: ignore[attr-defined]
+        if pressed:
+            self.session.switch_off()
+        return pressed
+
+    def go(self, page: QWidget) -> None:
+        self.header.pages.setCurrentIndex(self.stack.indexOf(page))
+
+    def _show_transcript(self) -> None:
+        self.dock.show()
+        self.dock.tabs.setCurrentWidget(self.dock.transcript)
+
+    def _take_input(self, changes: dict[str, object]) -> None:
+        self.go(self.experiment)
+        self.experiment.take_input(changes)
+
+    def open_path(self, path: Path) -> None:
+        """An experiment or bench file, a campaign's folder or a recording, each on its own page."""
+        with self.session.explaining():
+            if path.suffix.lower() != ".toml":
+                self.go(self.results)
+                self.results.open(path)
+                return
+            keys = {key.lower() for key in read_toml(path)}
+            of_bench = keys & set(BenchFile.model_fields) - set(Experiment.model_fields)
+            page = self.bench if of_bench else self.experiment
+            self.go(page)
+            page.editor.open(path)
+
+    def _editor(self) -> Editor:
+        return (self.bench if self.stack.currentWidget() is self.bench else self.experiment).editor
+
+    def _add_menus(self) -> None:
+        def add(menu: QMenu, text: str, action: Callable[[], object], keys: str | _Key = "") -> None:
+            menu.addAction(text, QKeySequence(keys), lambda: action())
+
+        files = self.menuBar().addMenu("&File")
+        add(files, "&Open experiment, bench or recording…", self._open_file, _Key.Open)
+        add(files, "Open &campaign…", self._open_folder, "Ctrl+Shift+O")
+        self.recent = files.addMenu("Open &recent")
+        self.recent.aboutToShow.connect(self._list_recent)
+        add(files, "&Save", lambda: self._editor().save(), _Key.Save)
+        add(files, "Save &as…", lambda: self._editor().save_as(), "Ctrl+Shift+S")
+        files.addSeparator()
+        add(files, "&Quit", self.close, "Ctrl+Q")
+
+        view = self.menuBar().addMenu("&View")
+        for at in range(self.stack.count()):
+            turn = partial(self.header.pages.setCurrentIndex, at)
+            add(view, self.header.pages.tabText(at), turn, f"Ctrl+{at + 1}")
+        view.addSeparator()
+        self.dock.toggleViewAction().setShortcut("Ctrl+L")
+        view.addAction(self.dock.toggleViewAction())
+        view.addSeparator()
+        themes = QActionGroup(self)
+        for name in THEMES:
+            action = themes.addAction(
+                view.addAction(f"&{name.capitalize()} theme", partial(self.use_theme, name))
+            )
+            action.setCheckable(True)
+            action.setChecked(name == LOOK.name)
+
+    def use_theme(self, name: str) -> None:
+        LOOK.use(name)
+        self.session.memory.setValue("theme", name)
+
+    def _open_file(self) -> None:
+        if path := dialogs.file_to_open(self, "Open an experiment, a bench file or a recording"):
+            self.open_path(path)
+
+    def _open_folder(self) -> None:
+        self.go(self.results)
+        self.results.choose_folder()
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for kind in ("experiments", "benches", "recordings", "campaigns"):
+            for path in [path for path in self.session.recent(kind) if path.exists()][:5]:
+                self.recent.addAction(str(path).replace("&", "&&"), partial(self.open_path, path))
+            self.recent.addSeparator()
+
+    def _splitters(self) -> dict[str, QSplitter]:
+        return {f"layout/{each.objectName()}": each for each in self.findChildren(QSplitter)}
+
+    def _restore(self) -> None:
+        def kept(key: str) -> QByteArray:
+            return value if isinstance(value := self.session.memory.value(key), QByteArray) else QByteArray()
+
+        if not self.restoreGeometry(kept("layout/window")):
+            room = self.screen().availableSize()
+            self.resize(min(1500, room.width() - 20), min(920, room.height() - 50))
+        self.restoreState(kept("layout/docks"))
+        for key, splitter in self._splitters().items():
+            splitter.restoreState(kept(key))
+        self.header.pages.setCurrentIndex(int(str(self.session.memory.value("layout/page", 0))))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not all(page.editor.may_discard() for page in (self.experiment, self.bench)):
+            event.ignore()
+            return
+        states = {
+            key: splitter.saveState() for key, splitter in self._splitters().items() if all(splitter.sizes())
+        }
+        layout = {"window": self.saveGeometry(), "docks": self.saveState(), "page": self.stack.currentIndex()}
+        for key, value in (states | {f"layout/{name}": value for name, value in layout.items()}).items():
+            self.session.memory.setValue(key, value)
+        self.hide()
+        self.session.close()
+        event.accept()

@@ -65,7 +65,7 @@ def tap_levels(span: Span, delay: float) -> Floats:
 
 
 def trial_levels(span: Span, delay: float) -> Floats:
-    """One random run played twice. No fit sees it: it tests the twin, and whether the board repeats itself."""
+    """A random run played twice. No fit sees it: it tests the twin, and that the board repeats itself."""
     return np.tile(random_levels(span, min(max(14 * delay, 500), 3000), 200), 2)
 
 

@@ -5,11 +5,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..drivers.errors import CalibrationError
+from ..drivers.errors import CalibrationError, ShotError
 from ..drivers.schema import si
 from .record import Tap
 from .shot import Shot, Trace, rms
+from .timing import find_onset
 
+OF_THE_BOARD = {
+    "dead_tap": "Dead tap",
+    "oscillation": "Self-oscillation",
+    "clipping": "Saturation",
+    "alignment": "Lost markers",
+}
+"""The faults of a shot that the board can be the cause of, and their names."""
 _MOST_CLIPPED = 1e-3
 _MOST_PINNED = 0.25
 
@@ -32,11 +40,17 @@ def dead_taps(taps: Sequence[int]) -> CalibrationError:
     )
 
 
-def open_loop() -> CalibrationError:
+def open_loop(reach: float) -> CalibrationError:
+    """`reach` is the longest delay that would have been seen."""
     return Undiagnosed(
-        "Open loop: the node follows the drive, but nothing comes back round the delay line. "
-        "Check the connection from the line's end to the summing amplifier."
+        f"Open loop: the node follows the drive, but nothing comes back round the delay line within "
+        f"{si(float(f'{reach:.2g}'), 's')}. Check the wire from the line's end to the summing amplifier."
     )
+
+
+def named(error: ShotError) -> CalibrationError:
+    """A spoilt shot, as the fault of the board that it points to."""
+    return CalibrationError(f"{OF_THE_BOARD[error.fault]}: {error}")
 
 
 def self_oscillation(swing: float) -> CalibrationError:
@@ -49,19 +63,21 @@ def self_oscillation(swing: float) -> CalibrationError:
 def refuse_saturation(shot: Shot) -> None:
     """Refuse a tap that leaves its converter's range, or that an amplifier holds at one voltage."""
     for tap in shot.taps:
-        channel, volts = shot.recording.tap(tap), shot.trace(tap).volts
-        low, middle, high = np.quantile(volts, [0.001, 0.5, 0.999])
+        channel, trace = shot.recording.tap(tap), shot.trace(tap)
+        volts = trace.volts
+        low, floor, middle, ceiling, high = np.quantile(volts, [0.001, 0.12, 0.5, 0.88, 0.999])
         if (share := channel.clipped()) > _MOST_CLIPPED:
             raise Undiagnosed(
                 f"Saturation: tap {tap} clipped its converter on {share:.1%} of samples, between {low:.3g} "
                 f"and {high:.3g} V. Widen its input range, or narrow limits.drive."
             )
-        end = high if abs(high) > abs(low) else low
-        noise = np.median(np.abs(np.diff(volts, 2)))
-        still = high - low < 0.02 * abs(middle) and abs(middle) > 0.25
-        band = 0.002 * (high - low) + min(3 * noise, 0.02 * (high - low))
+        end, peak = (ceiling, high) if abs(high) > abs(low) else (floor, low)  # A rail may be overshot.
+        swing, noise = high - low, np.median(np.abs(np.diff(volts, 2)))
+        still = swing < 0.02 * abs(middle) and abs(middle) > 0.25 and not find_onset(trace)
+        band = 0.002 * swing + min(3 * noise, 0.02 * swing)
         share = 1.0 if still else np.mean(np.abs(volts - end) <= band)
-        if share > _MOST_PINNED and (still or high - low > 0.1 * abs(end) + 20 * noise):
+        railed = swing > 20 * noise + 1e-3 and abs(peak - end) <= 0.03 * swing
+        if share > _MOST_PINNED and (still or railed):
             raise Undiagnosed(
                 f"Saturation: tap {tap} is pinned at {end:.3g} V for {share:.0%} of the time. An amplifier "
                 "is at its rail: lower its gain, or narrow limits.drive."

@@ -19,7 +19,7 @@ from .regimes import swing_at_rest
 from .shot import Shot, Trace
 from .suggestion import suggest
 from .taps import fit_tap, line_gain
-from .timing import Onset, find_echo, find_onset
+from .timing import Onset, echo_reach, find_echo, find_onset
 
 _FEWEST_LEVELS = 400
 _POOR_TWIN = 0.1
@@ -100,14 +100,14 @@ def rough_loop(trace: Trace, onset: Onset | None = None) -> Loop:
     """A pure delay and a coarse curve, from nothing but `trace`."""
     onset = onset or _onset(trace)
     if not (echo := find_echo(trace, onset)):
-        raise faults.open_loop()
+        raise faults.open_loop(echo_reach(trace))
     loop = first_loop(trace, onset.arrival, onset.time_constant, echo)
     (prediction,) = predictions(loop, [trace])
     returned = np.std(
         prediction.forcing - loop.curve(trace.levels[:, None] + loop.gain * prediction.node.mean())
     )
     if returned < 0.01 * np.std(prediction.forcing) or loop.delay < 0.5 * loop.time_constant:
-        raise faults.open_loop()
+        raise faults.open_loop(echo_reach(trace))
     return loop
 
 
@@ -134,7 +134,8 @@ def _draft(
     """The calibration as far as the fits give it, before it is tested."""
     best, formula, free_form = fits.best, fits.mackey_glass, fits.free_form.loop.curve
     loop, spread = best.loop, len(best.loop.lags) > 1
-    mackey_glass = loop.curve if isinstance(loop.curve, MackeyGlass) else formula.loop.curve
+    scale = best if isinstance(loop.curve, MackeyGlass) else formula  # The best may have a whole exponent.
+    mackey_glass = scale.loop.curve
     assert isinstance(mackey_glass, MackeyGlass) and isinstance(free_form, FreeForm)
     pure = fits.pure_delay if spread else best
     response = None
@@ -151,9 +152,9 @@ def _draft(
         loop_gain=Measured(value=loop.gain, error=pure.measured("weights").error),
         line_gain=line_gain(taps, pure.measured("delay")),
         response=response,
-        beta=formula.measured("curve", 0),
+        beta=scale.measured("curve", 0),
         exponent=formula.measured("curve", 1),
-        knee=formula.measured("curve", 2),
+        knee=scale.measured("curve", 2),
         curve_kind="mackey_glass" if loop.curve is mackey_glass else "free_form",
         mackey_glass=mackey_glass,
         free_form=free_form,
@@ -173,8 +174,9 @@ def _notes(found: Calibration) -> tuple[str, ...]:
     notes = []
     if first:
         notes.append(
-            f"Tap 0, the node, isn't connected. Tap {first}'s gain is 1 by definition, so β includes the line's "
-            "loss up to it, the loop gain excludes that, and tap delays include any latency of the instruments."
+            f"Tap 0, the node, isn't connected. Tap {first}'s gain is 1 by definition, so β includes the "
+            "line's loss up to it, the loop gain excludes that, and tap delays include any latency of the "
+            "instruments."
         )
     if found.line_gain is None:
         notes.append("The line's loss can't be determined from one tap. Connect a second.")
@@ -184,8 +186,8 @@ def _notes(found: Calibration) -> tuple[str, ...]:
         notes.append(f"The line's smearing before tap {first} can't be told from the node's own response.")
     if found.curve_kind == "free_form":
         notes.append(
-            f"The curve is measured from {si(span.low, 'V')} to {si(span.high, 'V')}, and the twin extends it in "
-            f"straight lines. Tap {first}'s offset is taken as its reading at zero drive."
+            f"The curve is measured from {si(span.low, 'V')} to {si(span.high, 'V')}, and the twin extends "
+            f"it in straight lines. Tap {first}'s offset is taken as its reading at zero drive."
         )
     if found.exponent.error > 0.1 * found.exponent.value:
         notes.append(

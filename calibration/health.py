@@ -9,7 +9,7 @@ from ..drivers.errors import CircuitError, ShotError
 from ..drivers.schema import si
 from ..drivers.signals import Drive
 from .drives import random_levels, safe_span
-from .faults import listed
+from .faults import OF_THE_BOARD, listed
 from .loop import Loop
 from .loop_fit import predictions, refined
 from .playing import play
@@ -22,22 +22,27 @@ _TOLERANCE = 0.012
 
 
 def check_health(bench: Bench, calibration: Calibration, progress: Progress | None = None) -> str | None:
-    """Play one short drive. Returns None if the board answers as calibrated, or else the symptom."""
-    baseline, line = calibration.health, calibration.line
+    """Play a short drive. Returns None if the board answers as calibrated, or else the symptom."""
+    line = calibration.line
     if set(bench.taps) != set(line.tap_delays):
         return f"it had {listed(list(line.tap_delays))} connected, and now has {listed(bench.taps)}"
     if bench.limits.drive != calibration.limits.drive:
         return "its drive limits have changed"
-    assert baseline
     if progress:
         progress("Checking the calibration", 0.0)
+    return _symptom(bench, calibration) and _symptom(bench, calibration)  # One bad shot may be a glitch.
+
+
+def _symptom(bench: Bench, calibration: Calibration) -> str | None:
+    baseline, line = calibration.health, calibration.line
+    assert baseline
     count = 2.2 * line.delay / baseline.hold + 400
     drive = Drive(random_levels(safe_span(bench.limits), count, 400), baseline.hold, bench.limits.idle)
     capture = Capture(tail=1.1 * line.delay + 20 * line.time_constant, line=line, arrival=line.arrival)
     try:
         shot = play(bench, drive, capture, line.time_constant / 3)
     except ShotError as error:
-        if error.fault not in ("dead_tap", "oscillation", "clipping", "alignment"):
+        if error.fault not in (*OF_THE_BOARD, "stale"):
             raise
         return str(error).rstrip(".")
     except CircuitError as error:
@@ -52,7 +57,8 @@ def check_health(bench: Bench, calibration: Calibration, progress: Progress | No
             shares[tap] = error_now / max(spread, 1e-9)
     if not shares:
         return None
-    return f"the response at {listed(list(shares))} is up to {min(max(shares.values()), 1):.1%} from the calibration"
+    worst = min(max(shares.values()), 1)
+    return f"the response at {listed(list(shares))} is up to {worst:.1%} from the calibration"
 
 
 def tap_errors(calibration: Calibration, shot: Shot) -> tuple[dict[int, float], float]:

@@ -27,11 +27,13 @@ def minimise(
     start: Floats,
     prior: Floats | None = None,
     rounds: int = 30,
+    enough: float = 0.01,
 ) -> Solution:
     """Fit values so that `residual` (measured less predicted) is least.
 
     `slopes` gives the prediction's derivatives, shaped (values, samples). `prior @ values` is
-    expected to be about 1 in each row, which settles whatever the samples leave open.
+    expected to be about 1 in each row, which settles whatever the samples leave open. It stops once a
+    full step gains less than the share `enough` of the squared residual.
     """
     values, left = start, residual(start)
     blocks, used = _blocks(len(left))
@@ -53,7 +55,7 @@ def minimise(
                 values, left, damping = trial, tried, max(damping / 30, 1e-11)
                 break
             damping = max(30 * damping, 1e-5)
-        if damping >= 1e3 or (after >= 0.99 * before and damping < 1e-4) or after >= 0.9995 * before:
+        if damping >= 1e3 or after >= (1 - (enough if damping < 1e-4 else enough / 20)) * before:
             break
     pulls = np.array([jacobian[:, block] @ left[block] for block in blocks]) / scale
     shifts = np.linalg.solve(normal + 1e-13 * np.eye(len(scale)), pulls.T)

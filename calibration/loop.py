@@ -18,7 +18,7 @@ from .shot import Trace
 
 STEPS_PER_TIME_CONSTANT = 12
 GRID_ERROR = 1e-4
-"""The relative error that steps of that size leave in a fitted value. In a delay it is of five time constants."""
+"""The relative error that such steps leave in a fitted value. In a delay it is of five time constants."""
 
 
 @dataclass(frozen=True)

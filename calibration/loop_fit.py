@@ -16,7 +16,7 @@ from .timing import Echo
 
 TIMING = ("time_constant", "delay", "arrivals", "clocks")
 CLEARLY_BETTER = 0.9
-"""A freer model replaces a simpler one when it leaves less than this share of the error, on held-back data."""
+"""A freer model replaces a simpler one when it leaves less than this share of the held-back error."""
 GOOD_ENOUGH = 2e-3
 """No longer impulse response is tried once the error is below this share of the signal's spread."""
 _SPANS = 28
@@ -127,11 +127,12 @@ def fit_roughly(start: Loop, trace: Trace) -> tuple[Loop, MackeyGlass | None]:
     """
     names = [*TIMING, "weights", "curve"]
     free = refined(_respanned(start, [trace], _SPANS), [trace], names, rounds=6)
-    loop = _with_offset(free.loop, _reading_at_zero(free.loop))
-    nearest = _nearest_formula(loop, inputs_seen(loop, [trace]))
+    loop = _zeroed(free.loop, [trace])
+    inputs = _typical_inputs(loop, [trace])
+    nearest = _nearest_formula(loop, inputs)
     if abs(nearest.knee - 1) > 0.15:
         return loop, nearest
-    formula = refined(replace(loop, curve=nearest), [trace], ["weights", "curve", "offset"], rounds=4)
+    formula = refined(_as_formula(loop, nearest, inputs), [trace], ["weights", "curve", "offset"], rounds=4)
     assert isinstance(formula.loop.curve, MackeyGlass)
     fractional = formula.held_back < 1.5 * free.held_back and not _whole_exponent(formula)
     return loop, None if fractional else formula.loop.curve
@@ -149,14 +150,14 @@ def fit_loop(start: Loop, traces: Sequence[Trace]) -> LoopFits:
         if trial.held_back > CLEARLY_BETTER * free.held_back:
             break
         free, names = trial, spread
-    free = replace(free, loop=_with_offset(free.loop, _reading_at_zero(free.loop)))
+    free = replace(free, loop=_zeroed(free.loop, traces))
     # A line's response is already known well, and would only bend to hide the formula's misfit.
     names = [name for name in names if name != "weights" or len(free.loop.lags) == 1]
-    nearest = _nearest_formula(free.loop, inputs_seen(free.loop, traces))
-    plain = refined(replace(free.loop, curve=nearest), traces, names)
-    formula = refined(plain.loop, traces, [*names, "offset"])
+    inputs = _typical_inputs(free.loop, traces)
+    nearest = _nearest_formula(free.loop, inputs)
+    formula = refined(_as_formula(free.loop, nearest, inputs), traces, [*names, "offset"])
     if free.held_back < CLEARLY_BETTER * formula.held_back:
-        return LoopFits(pure, free, plain, free)
+        return LoopFits(pure, free, refined(replace(free.loop, curve=nearest), traces, names), free)
     free = replace(free, loop=_with_offset(free.loop, formula.loop.offset))
     rounded = _rounded(formula, traces, [*names, "offset"])
     better = formula.held_back < CLEARLY_BETTER * rounded.held_back
@@ -179,15 +180,34 @@ def _spread(loop: Loop, before: float, after: float) -> Loop:
     return replace(loop, lags=step * (np.arange(len(weights)) - first), weights=weights)
 
 
-def _reading_at_zero(loop: Loop) -> float:
-    """A free-form curve hides the first tap's offset. It is taken as the rest point at zero drive,
-    if there is one near zero."""
-    assert isinstance(loop.curve, FreeForm)
-    x = np.linspace(-0.1, 0.1, 201) * np.ptp(loop.curve.parameters)
+def _zeroed(loop: Loop, traces: Sequence[Trace]) -> Loop:
+    """A free-form curve hides the first tap's offset. It is taken as the rest point at zero drive.
+
+    One that is far from 0 V may be no offset, since a loop with a gain above 1 rests there. So it counts only
+    if the formula then fits much better, or if the curve was measured nowhere near zero.
+    """
+    curve = loop.curve
+    assert isinstance(curve, FreeForm)
+    width = curve.high - curve.low
+    near = _rest_points(loop, np.linspace(-0.1, 0.1, 201) * np.ptp(curve.parameters))
+    far = _rest_points(loop, np.linspace(curve.low - width / 4, curve.high + width / 4, 801) / loop.gain)
+    if len(near) or not len(far):
+        return _with_offset(loop, loop.offset + min(near, key=abs, default=0.0))
+    moved = _with_offset(loop, loop.offset + min(far, key=abs))
+
+    def misfit(loop: Loop) -> float:
+        z = _typical_inputs(loop, traces)
+        return rms(_nearest_formula(loop, z)(z) - loop.curve(z))
+
+    distant = max(curve.low, -curve.high) > width
+    return moved if distant or misfit(moved) < 0.5 * misfit(loop) else loop
+
+
+def _rest_points(loop: Loop, x: Floats) -> Floats:
+    """Where, among the evenly spaced `x`, the node could stay at zero drive."""
     excess = loop.curve(loop.gain * x) - x
     crossings = np.flatnonzero(excess[:-1] * excess[1:] < 0)
-    roots = x[crossings] - excess[crossings] * (x[1] - x[0]) / np.diff(excess)[crossings]
-    return loop.offset + float(min(roots, key=abs, default=0.0))
+    return x[crossings] - excess[crossings] * (x[1] - x[0]) / np.diff(excess)[crossings]
 
 
 def _with_offset(loop: Loop, offset: float) -> Loop:
@@ -198,9 +218,12 @@ def _with_offset(loop: Loop, offset: float) -> Loop:
     return replace(loop, offset=offset, curve=shifted.with_parameters(curve.parameters - moved))
 
 
-def _nearest_formula(loop: Loop, inputs: Floats) -> MackeyGlass:
-    """The Mackey-Glass curve that is nearest to `loop`'s own, from the best start on a coarse grid."""
-    z = np.quantile(inputs, np.linspace(0, 1, 200))
+def _typical_inputs(loop: Loop, traces: Sequence[Trace]) -> Floats:
+    return np.quantile(inputs_seen(loop, traces), np.linspace(0, 1, 200))
+
+
+def _nearest_formula(loop: Loop, z: Floats) -> MackeyGlass:
+    """The Mackey-Glass curve that is nearest to `loop`'s own at `z`, from the best start on a coarse grid."""
     wanted, reach = loop.curve(z), np.abs(z).max()
     curves = []
     for exponent, knee in product((1, 1.5, 2, 3, 4, 5, 6, 7, 8, 9, 11, 14), np.geomspace(0.05, 3, 60)):
@@ -219,6 +242,24 @@ def _matched(curve: MackeyGlass, z: Floats, wanted: Floats) -> MackeyGlass:
         curve.parameters,
     )
     return curve.with_parameters(solution.values)
+
+
+def _as_formula(loop: Loop, curve: MackeyGlass, z: Floats) -> Loop:
+    """The free-form `loop` as a formula, with the first tap's offset that suits it best.
+
+    A low exponent lets offset and β trade along a narrow valley, which is cheapest to follow here.
+    """
+    wanted = loop.curve(z)
+
+    def residual(values: Floats) -> Floats:
+        return wanted - values[3] - curve.with_parameters(values[:3])(z - loop.gain * values[3])
+
+    def slopes(values: Floats) -> Floats:
+        slope, columns = curve.with_parameters(values[:3]).derivatives(z - loop.gain * values[3])
+        return np.vstack([columns, 1 - loop.gain * slope])
+
+    found = minimise(residual, slopes, np.append(curve.parameters, 0.0), rounds=100, enough=1e-4).values
+    return replace(loop, curve=curve.with_parameters(found[:3]), offset=loop.offset + found[3])
 
 
 def _rounded(formula: Fit, traces: Sequence[Trace], names: Sequence[str]) -> Fit:

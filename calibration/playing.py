@@ -3,16 +3,21 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from ..drivers.bench import Bench, Capture
 from ..drivers.errors import InputError
 from ..drivers.signals import Drive
+from .drives import safe_span
 from .shot import Shot
 
 _SAMPLES_PER_LEVEL = (40, 20, 16, 10, 8, 5, 4, 3, 2)
+_CLEARANCE = 2e-4
+"""More than a 14-bit generator rounds a level by, as a share of the highest."""
 
 
 def sampled(bench: Bench, drive: Drive, capture: Capture, interval: float) -> Capture:
-    """`capture` with samples about `interval` apart, or as close as the bench takes. Two a level is the least."""
+    """`capture` with samples about `interval` apart, or as close as the bench takes, down to two a level."""
     wanted = math.ceil(drive.hold / interval - 0.1)
     most = min((count for count in _SAMPLES_PER_LEVEL if count >= wanted), default=_SAMPLES_PER_LEVEL[0])
     refusal = InputError()
@@ -27,4 +32,12 @@ def sampled(bench: Bench, drive: Drive, capture: Capture, interval: float) -> Ca
 
 
 def play(bench: Bench, drive: Drive, capture: Capture, interval: float) -> Shot:
+    drive = _clear_of_zero(drive, _CLEARANCE * safe_span(bench.limits)[1])
     return Shot(drive, bench.play(drive, sampled(bench, drive, capture, interval)))
+
+
+def _clear_of_zero(drive: Drive, least: float) -> Drive:
+    """A drive that stays at or above zero must do so after rounding too: a curve may be undefined below."""
+    if min(drive.levels.min(), drive.rest) < 0:
+        return drive
+    return replace(drive, levels=np.maximum(drive.levels, least), rest=max(drive.rest, least))

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..drivers.bench import Bench, Capture, Line, Progress
-from ..drivers.errors import CalibrationError, CircuitError, InputError, InstrumentError, ShotError
+from ..drivers.errors import CalibrationError, CircuitError, InputError, ShotError
 from ..drivers.schema import si
 from ..drivers.signals import Drive, Floats
 from . import drives, faults
@@ -34,10 +34,10 @@ def calibrate(bench: Bench, progress: Progress | None = None) -> Calibration:
         session.diagnose()
         raise
     except ShotError as error:
-        if error.fault not in ("dead_tap", "oscillation", "clipping", "alignment"):
+        if error.fault not in faults.OF_THE_BOARD:
             raise
         session.diagnose()
-        raise
+        raise faults.named(error) from None
     except CircuitError as error:
         raise CalibrationError(
             f"Runaway: the board left its range on a drive that should be safe. {error}"
@@ -68,7 +68,7 @@ class _Session:
         below = drives.negative_levels(loop, formula, bench.limits, hold) if formula else None
         if below is not None:
             self.tell("Surveying the curve below zero", 0.5)
-            with suppress(CircuitError, InstrumentError):  # The twin can do without; a lasting fault shows next.
+            with suppress(CircuitError, ShotError):  # The twin can do without; a lasting fault shows next.
                 shots.append(self._play(below, hold, first, fine))
 
         self.tell("Measuring the taps", 0.6)
@@ -92,16 +92,22 @@ class _Session:
         self.tell("Looking for the fault", 0.9)
         hold, rest = self.probe.drive.hold, self.bench.limits.idle
         taps = tuple(self.probe.taps)
-        if self.onset:
-            kick = drives.random_levels(self.span, 20, 600)
-            with suppress(InputError, ShotError, CircuitError):
-                quiet = self._play(np.append(kick, np.full(1200, rest)), 10 * hold, taps, hold)
-                for tap in taps:
-                    faults.refuse_oscillation(quiet.trace(tap), float(np.std(self.probe.trace(tap).volts)))
+        if not self.onset:
+            faults.refuse_saturation(self.probe)
+            return
+        kick = drives.random_levels(self.span, 20, 600)
+        with suppress(InputError, ShotError, CircuitError):
+            quiet = self._play(np.append(kick, np.full(1200, rest)), 10 * hold, taps, hold)
+            for tap in taps:
+                faults.refuse_oscillation(quiet.trace(tap), float(np.std(self.probe.trace(tap).volts)))
+        with suppress(InputError, ShotError, CircuitError):  # Slow levels let the node reach a rail.
+            faults.refuse_saturation(
+                self._play(drives.random_levels(self.span, 200, 602), 20 * hold, taps, hold)
+            )
         faults.refuse_saturation(self.probe)
-        if self.onset:
-            hold = self._playable(2 * hold, self.bench.taps)
-            self.trip = max(self.trip, 1000 * self.onset.time_constant)
+        hold = self._playable(2 * hold, self.bench.taps)
+        self.trip = max(self.trip, 1000 * self.onset.time_constant)
+        with suppress(ShotError, CircuitError):
             every = self._play(drives.random_levels(self.span, 1000, 601), hold, self.bench.taps, hold / 3)
             faults.refuse_saturation(every)
             tap_onsets(every)

@@ -1,12 +1,11 @@
 """What the loop does under a constant drive: rest, oscillate, or wander chaotically."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from ..drivers.bench import Bench, Capture, Progress
-from ..drivers.errors import CircuitError
+from ..drivers.errors import CircuitError, ShotError
 from ..drivers.signals import Drive, Floats
 from ..mock_hw.circuit.settings import CircuitSettings
 from ..mock_hw.circuit.solver import Solver
@@ -32,9 +31,9 @@ def map_regimes(
     bias = calibration.suggestion.bias if calibration.suggestion else low
     tell("Mapping the twin's regimes", 0.0)
     over_bias = [_on_twin(calibration, circuit, level, 1.0) for level in np.linspace(low, high, 61)]
-    over_beta = [_on_twin(calibration, circuit, calibration.limits.idle, k) for k in np.linspace(0.5, 3, 61)]
-    if len({orbit.regime for orbit, _ in over_beta}) == 1:
-        over_beta = [_on_twin(calibration, circuit, bias, k) for k in np.linspace(0.5, 3, 61)]
+    over_beta = _over_beta(calibration, circuit, calibration.limits.idle)
+    if len({orbit.regime for orbit, _ in over_beta}) <= 1:
+        over_beta = _over_beta(calibration, circuit, bias) or over_beta
     measured = []
     if bench:
         liveliest = max(over_bias, key=lambda pair: np.ptp(pair[1]) if len(pair[1]) else 0.0)[0]
@@ -63,10 +62,7 @@ def swing_at_rest(calibration: Calibration, rest: float) -> float:
 
 def classify(trace: Floats, still: float) -> Regime:
     """The regime of an evenly sampled trace. Swings below `still`, or dying away, count as rest."""
-    early, late = (
-        part - np.polyval(np.polyfit(range(len(part)), part, 1), range(len(part)))
-        for part in np.array_split(trace, 2)
-    )
+    early, late = map(_detrended, np.array_split(trace, 2))
     if np.ptp(late) <= still or np.std(late) < 0.8 * np.std(early):
         return "fixed point"
     centred, count = trace - trace.mean(), len(trace)
@@ -76,6 +72,11 @@ def classify(trace: Floats, still: float) -> Regime:
     likeness = 2 * products / both
     parted = int(np.argmax(likeness < 0.5))
     return "oscillation" if likeness[parted:].max() > 0.97 else "chaos"
+
+
+def _detrended(trace: Floats) -> Floats:
+    ramp = np.linspace(-1, 1, len(trace))
+    return trace - trace.mean() - ramp * (ramp @ trace) / (ramp @ ramp)
 
 
 def _step(calibration: Calibration) -> float:
@@ -116,6 +117,19 @@ def _on_twin(
     return _orbit(calibration, trace, bias, beta), trace
 
 
+def _over_beta(calibration: Calibration, circuit: CircuitSettings, bias: float) -> list[tuple[Orbit, Floats]]:
+    """A free-form curve is known only where it was measured, so its map ends where an orbit leaves that."""
+    span, found = calibration.free_form, []
+    for gain in np.linspace(0.5, 3, 61):
+        orbit, trace = _on_twin(calibration, circuit, bias, gain)
+        z = bias + calibration.loop_gain.value * trace
+        beyond = np.any(abs(z - (span.low + span.high) / 2) > 0.6 * (span.high - span.low))
+        if beyond and calibration.curve_kind == "free_form":
+            break
+        found.append((orbit, trace))
+    return found
+
+
 def _on_board(calibration: Calibration, bench: Bench, bias: float, beta: float) -> tuple[Orbit, Floats]:
     """A step from the idle level sets it off; the later half is kept."""
     trip, first = calibration.delay.value + calibration.time_constant.value, calibration.taps[0]
@@ -123,7 +137,12 @@ def _on_board(calibration: Calibration, bench: Bench, bias: float, beta: float) 
     hold = calibration.health.hold
     levels = np.full(math.ceil(_BOARD_DELAYS * trip / hold), bias)
     capture = Capture(taps=(first.number,), markers=False)
-    shot = play(bench, replace(Drive(levels, hold), rest=bench.limits.idle), capture, _step(calibration))
+    try:
+        shot = play(bench, Drive(levels, hold, bench.limits.idle), capture, _step(calibration))
+    except (CircuitError, ShotError) as error:
+        if isinstance(error, ShotError) and error.fault != "clipping":
+            raise
+        return Orbit(bias=bias, beta=beta, regime="runaway", extremes=()), np.zeros(0)
     end = shot.drive.duration - hold
     trace = (
         shot.trace(first.number).at(np.arange(end - 24 * trip, end, _step(calibration))) - first.offset.value
@@ -146,7 +165,8 @@ def _orbit_plots(regimes: Regimes) -> dict[str, Plot]:
 
     over_bias = (*by_regime(regimes.over_bias, "bias"), *dots(regimes.measured, "bias", "Measured"))
     over_beta, height = tuple(by_regime(regimes.over_beta, "beta")), "Node's extremes (V)"
-    title = f"Orbit diagram over β, at a bias of {regimes.over_beta[0].bias:.3g} V"
+    at = f", at a bias of {regimes.over_beta[0].bias:.3g} V" if regimes.over_beta else ""
+    title = f"Orbit diagram over β{at}"
     return {
         "orbits_bias": Plot(
             title="Orbit diagram over bias", x_label="Bias (V)", y_label=height, series=over_bias

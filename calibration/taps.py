@@ -1,12 +1,13 @@
-"""Each tap's delay, gain, offset and impulse response, against the node's voltage as the first tap gives it."""
+"""Each tap's delay, gain, offset and impulse response, against the node as the first tap shows it."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from ..drivers.signals import Floats
 from .least_squares import minimise
-from .loop import GRID_ERROR, Prediction
+from .loop import GRID_ERROR, Loop, Prediction
 from .loop_fit import CLEARLY_BETTER, GOOD_ENOUGH
 from .record import Measured, Response, Tap
 from .shot import Trace
@@ -14,6 +15,7 @@ from .shot import Trace
 _MOST_SAMPLES = 6000
 _RESPONSES = ((2, 5), (4, 14), (8, 30))
 """Time constants before and after its delay that a tap's response is given, in the order tried."""
+_LONGEST_RESPONSE = 120
 _UNKNOWN = Measured(value=0.0, error=0.0)
 
 
@@ -30,8 +32,8 @@ class TapView:
         """The samples that show the part of the node's voltage that is known."""
         loop = prediction.loop
         times = trace.times * (1 - loop.clocks[prediction.index])
-        margin = 32 * loop.time_constant + trace.hold
-        span = [prediction.known[0] + margin, prediction.known[1] - margin]
+        before, after = (loop.time_constant * size + 2 * trace.hold for size in _responses(loop, 0.0)[-1])
+        span = [prediction.known[0] + after, prediction.known[1] - before]
         chosen = np.arange(*np.searchsorted(times - delay, span))
         if len(chosen) > _MOST_SAMPLES:
             chosen = chosen[np.sort(np.random.default_rng(0).choice(len(chosen), _MOST_SAMPLES, False))]
@@ -40,17 +42,26 @@ class TapView:
     def node(self, delay: float | Floats, expected: bool = False) -> Floats:
         """The node's voltage `delay` before each sample; a row for each, if there are several."""
         known = self.prediction.expected if expected else self.prediction.node
-        places = np.clip(
-            np.add.outer(-np.asarray(delay), self.times) / self.prediction.step, 0, len(known) - 2
-        )
-        whole = places.astype(np.intp)
-        left = known[whole]
-        return left + (places - whole) * (known[whole + 1] - left)
+        step = self.prediction.step
+        rows = _shifted(known, self.times / step, np.atleast_1d(delay) / step)
+        return rows if np.ndim(delay) else rows[0]
 
     def residual(self, tap: Tap) -> Floats:
         response = tap.response or Response(start=0.0, step=1.0, weights=(1.0,))
         lags = tap.delay.value + response.start + response.step * np.arange(len(response.weights))
         return self.volts - tap.offset.value - tap.gain.value * (np.array(response.weights) @ self.node(lags))
+
+
+@njit(cache=True, nogil=True)
+def _shifted(signal: Floats, places: Floats, shifts: Floats) -> Floats:
+    """`signal` between its points, at `places` less each of `shifts`."""
+    rows, last = np.empty((len(shifts), len(places))), len(signal) - 2.0
+    for row in range(len(shifts)):
+        for column in range(len(places)):
+            place = min(max(places[column] - shifts[row], 0.0), last)
+            whole = int(place)
+            rows[row, column] = signal[whole] + (place - whole) * (signal[whole + 1] - signal[whole])
+    return rows
 
 
 def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
@@ -71,15 +82,24 @@ def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
         slopes,
         np.array([tried[best], match[best] / power[best], 0.0]),
     )
-    # Noise on the first tap would shrink the gain. The equation's own value, which is free of it, corrects that.
+    # Noise on the first tap would shrink the gain. The equation's own value is free of it, and corrects that.
     node, guide = view.node(pure.values[0]), view.node(pure.values[0], expected=True)
     guide -= guide.mean()
     pure.values[1] = (guide @ view.volts) / (guide @ node)
     pure.values[2] = view.volts.mean() - pure.values[1] * node.mean()
-    errors = np.hypot(pure.errors, GRID_ERROR * np.array([5 * loop.time_constant, pure.values[1], np.std(view.volts)]))
+    errors = np.hypot(
+        pure.errors, GRID_ERROR * np.array([5 * loop.time_constant, pure.values[1], np.std(view.volts)])
+    )
     delay, gain, offset = (Measured(value=v, error=e) for v, e in zip(pure.values, errors, strict=True))
     tap = Tap(number=trace.tap, delay=delay, gain=gain, offset=offset, noise=_UNKNOWN)
     return tap if len(loop.lags) == 1 else _with_response(view, tap, pure.held_back)
+
+
+def _responses(loop: Loop, along: float) -> list[tuple[int, int]]:
+    """The last has room for a reflection from the line's end, at a tap that is `along` seconds down it."""
+    before, after = _RESPONSES[-1]
+    echo = min(int(2 * (loop.delay - along) / loop.time_constant) + 14, _LONGEST_RESPONSE)
+    return [*_RESPONSES, (before, echo)] if echo > after else list(_RESPONSES)
 
 
 def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
@@ -87,7 +107,7 @@ def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
     loop = view.prediction.loop
     step, best = loop.time_constant / 6, tap
     along = max(tap.delay.value - min(loop.arrivals[view.prediction.index], 0.0), 0.0)
-    for before, after in _RESPONSES:
+    for before, after in _responses(loop, along):
         if error < 2 * GOOD_ENOUGH * np.std(view.volts):
             break
         lags = step * np.arange(-min(6 * before, int(along / step)), 6 * after + 1)
@@ -95,12 +115,12 @@ def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
         fit = minimise(
             lambda values, design=design: view.volts - values @ design,  # type: ignore[misc]
             lambda _, design=design: design,  # type: ignore[misc]
-            np.append(tap.gain.value * (lags == 0), tap.offset.value),
+            np.append(best.gain.value * _weights_at(best, lags), best.offset.value),
             np.eye(len(lags), len(design)) / (0.2 * abs(tap.gain.value)),
-            rounds=2,
+            rounds=1 if best.response else 2,
         )
         if fit.held_back > CLEARLY_BETTER * error:
-            break
+            continue
         error, gain = fit.held_back, fit.values[:-1].sum()
         found = {
             "response": Response(start=lags[0], step=step, weights=tuple(fit.values[:-1] / gain)),
@@ -109,6 +129,13 @@ def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
         }
         best = tap.model_copy(update=found)
     return best
+
+
+def _weights_at(tap: Tap, lags: Floats) -> Floats:
+    """The tap's response so far, among more `lags` of the same step."""
+    start, weights = (tap.response.start, tap.response.weights) if tap.response else (0.0, (1.0,))
+    first = int(np.argmin(abs(lags - start)))
+    return np.pad(weights, (first, len(lags) - first - len(weights)))
 
 
 def line_gain(taps: list[Tap], delay: Measured) -> Measured | None:

@@ -11,6 +11,7 @@ from .shot import Trace
 SIGNIFICANT = 50.0
 """A χ² with four degrees of freedom passes this by chance at one lag in 10⁹."""
 _MOST_LEVELS = 3000
+_REACH = 0.75
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,13 @@ def find_onset(trace: Trace) -> Onset | None:
     return Onset(float(edges[0] + hold * starts[start]), float(hold * times[time]))
 
 
+def echo_reach(trace: Trace) -> float:
+    """The longest delay that `find_echo` looks for."""
+    return _REACH * min(len(trace.levels), _MOST_LEVELS) * trace.hold
+
+
 def find_echo(trace: Trace, onset: Onset) -> Echo | None:
-    """The loop's delay and gain, or None if nothing comes back within about two thirds of the trace."""
+    """The loop's delay and gain, or None if nothing comes back within `echo_reach`."""
     hold = trace.hold
     count = min(len(trace.levels), _MOST_LEVELS, int((trace.times[-1] - onset.arrival) / hold))
     levels, edges = trace.levels[:count], onset.arrival + hold * np.arange(count + 1)
@@ -69,13 +75,13 @@ def find_echo(trace: Trace, onset: Onset) -> Echo | None:
         target = ends[skip + 1 : -1]
         return target - design @ np.linalg.lstsq(design.T @ design, design.T @ target)[0]
 
-    # The echo is looked for in the drive, since the tap resembles its own past whether the loop is closed or not.
+    # The echo is looked for in the drive, since the tap resembles its own past even in an open loop.
     left = np.concatenate([[0.0], unexplained(levels, 1), [0.0]])
     strength = np.zeros(2 * count - 1)
     for shape in _surprises(levels)[:3]:
         scores, lags = _scores(shape[None], left * _polynomials(levels, 3).T)
         strength = np.maximum(strength, np.square(scores).sum(axis=0))
-    strength[(lags < 1) | (lags > 0.75 * count)] = 0.0
+    strength[(lags < 1) | (lags > _REACH * count)] = 0.0
 
     best: tuple[float, Echo | None] = (0.8, None)
     unit, centre = np.std(levels) / np.std(ends), ends.mean()

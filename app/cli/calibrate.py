@@ -24,7 +24,7 @@ def calibrate(
     simulate
         Calibrate a real bench's file on emulators.
     out
-        The folder for `twin.toml`, `calibration.json` and `calibration.html`. Default: in mglab's data folder.
+        The folder for `twin.toml`, `calibration.json` and `calibration.html`. Default: mglab's data folder.
     quick
         Map the regimes on the twin only. On the board they take about 400 delays.
     json

@@ -11,7 +11,7 @@ from .page import Page
 
 _CAPTIONS = {
     "twin": "The twin runs free, from the drive alone, on levels that no fit saw.",
-    "curve": "Each dot is one level: the voltage that the node moved towards, against the curve's mean input.",
+    "curve": "Each dot is one level: what the node moved towards, against the curve's mean input.",
     "taps": "Each tap's gain relative to the first, beside a line that loses evenly along its length.",
     "line": "What a step at the node becomes at the curve's input, relative to its final value.",
     "orbits_bias": "Peaks and troughs of the node under a constant drive. One point means rest.",
@@ -58,6 +58,7 @@ def findings(calibration: Calibration) -> dict[str, str]:
         )
     if found.regimes.over_bias:
         rows["Twin over bias"] = _stretches(found.regimes.over_bias, "bias", " V")
+    if found.regimes.over_beta:
         rows["Twin over β"] = (
             f"{_stretches(found.regimes.over_beta, 'beta')} (bias {found.regimes.over_beta[0].bias:.3g} V)"
         )
@@ -65,7 +66,8 @@ def findings(calibration: Calibration) -> dict[str, str]:
         rows["Board over bias"] = _stretches(found.regimes.measured, "bias", " V")
     if hint := found.suggestion:
         rows["Suggested [input]"] = (
-            f'theta = "{si(hint.theta, "s")}", nodes = {hint.nodes}, scale = {hint.scale:g}, bias = {hint.bias:g}'
+            f'theta = "{si(hint.theta, "s")}", nodes = {hint.nodes}, '
+            f"scale = {hint.scale:g}, bias = {hint.bias:g}"
         )
     return rows
 
@@ -76,8 +78,9 @@ def write_report(calibration: Calibration, path: str | Path, changes: Sequence[s
         path, f"Calibration of {calibration.bench}", bench=calibration.bench, simulated=calibration.simulated
     )
     page.text(
-        f"Measured on {calibration.created.astimezone():%Y-%m-%d at %H:%M %Z}, from {calibration.levels_played:,} "
-        "levels. The model is T·x′ = −x + f(z), with z = drive + loop gain · x(t − τ). "
+        f"Measured on {calibration.created.astimezone():%Y-%m-%d at %H:%M %Z}, "
+        f"from {calibration.levels_played:,} levels. "
+        "The model is T·x′ = −x + f(z), with z = drive + loop gain · x(t − τ). "
         "Uncertainties are one standard error of the fit, and leave out the instruments' own accuracy."
     )
     page.facts(findings(calibration))

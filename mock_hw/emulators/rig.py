@@ -53,6 +53,10 @@ class Rig:
         """The faults that have been acted out, each with its shot's number."""
         return list(self.board.faults.struck)
 
+    def divergence(self) -> str:
+        """Why the circuit had no solution in the last shot, if so."""
+        return self.board.divergence
+
     def seed_next_shot(self, seed: int) -> None:
         self.board.seed_next_shot(seed)
 

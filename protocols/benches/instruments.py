@@ -1,13 +1,14 @@
 """Putting an instrument bench together from its recipe, on real instruments or on their emulators."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...drivers.bench import Bench, Capture, Readings, Schedule, Stream
 from ...drivers.daq.bench import DaqBench
 from ...drivers.daq.digitiser import DaqDigitiser
+from ...drivers.errors import CircuitError, InstrumentError
 from ...drivers.roles import Awg, Digitiser
 from ...drivers.shots.settings import Connection
 from ...drivers.shots.triggered import TriggeredBench
@@ -31,7 +32,8 @@ class Emulated(Bench):
 
     def pieces(self, drive: Drive, capture: Capture) -> Iterator[Recording]:
         self.rig.seed_next_shot(capture.seed)
-        return super().pieces(drive, capture)  # type: ignore[safe-super]
+        with self._blaming_the_circuit():
+            yield from super().pieces(drive, capture)  # type: ignore[safe-super]
 
     def sample(
         self,
@@ -41,7 +43,18 @@ class Emulated(Bench):
         on_piece: Callable[[Recording], None] | None = None,
     ) -> Readings:
         self.rig.seed_next_shot(capture.seed)
-        return super().sample(drive, schedule, capture, on_piece)
+        with self._blaming_the_circuit():
+            return super().sample(drive, schedule, capture, on_piece)
+
+    @contextmanager
+    def _blaming_the_circuit(self) -> Iterator[None]:
+        """An emulated scope can tell of a diverged circuit only in its error queue, as its own fault."""
+        try:
+            yield
+        except InstrumentError as error:
+            if not self.live and (cause := self.rig.divergence()) and cause in str(error):
+                raise CircuitError(cause) from None
+            raise
 
     def stream(self, first: Drive, schedule: Schedule, capture: Capture) -> AbstractContextManager[Stream]:
         self.rig.seed_next_shot(capture.seed)

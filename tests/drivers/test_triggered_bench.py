@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mglab.drivers.bench import Capture, Schedule
-from mglab.drivers.errors import InputError, InstrumentError, Interrupted, ShotError
+from mglab.drivers.errors import CircuitError, InputError, InstrumentError, Interrupted, ShotError
 from mglab.drivers.holding import BenchHeld
 from mglab.drivers.signals import Drive
 from mglab.mock_hw.circuit.line import line_of
@@ -181,6 +181,14 @@ def test_a_faulty_board_is_named(changes, fault, message):
             replace(drive_of(600), levels=drive_of(600).levels - 1, rest=0.01) if chaos else drive_of(600),
         )
     assert caught.value.fault == fault
+
+
+@pytest.mark.parametrize("changes", [{}, {"scope.driver": "ds1000z"}, {"scope.driver": "tek-mso"}, WITH_DAQ])
+def test_a_circuit_that_diverges_is_not_blamed_on_the_instruments(changes):
+    with bench_with(changes) as bench:
+        with pytest.raises(CircuitError, match="pole"):
+            bench.play(replace(drive_of(600), levels=drive_of(600).levels - 1.9))
+        assert read(bench, drive_of(600))[1] < 0.02
 
 
 def test_a_tap_that_is_not_wired_is_refused():

@@ -96,8 +96,8 @@ def _control(
         x, v = advance(x, v, force, period)
         if not abs(x) + abs(v) < _ESCAPE * max(radius, 2):
             raise MglabError(
-                f"The reservoir lost control at radius {radius:g}, at step {step} of {len(path)}, with "
-                f"{stream.lead} steps of latency. Lower task.control_period or task.error_scale, or raise "
+                f"The reservoir lost control at radius {radius:g}, at step {step} of {len(path)} (steps of "
+                f"latency: {stream.lead}). Lower task.control_period or task.error_scale, or raise "
                 "task.force_noise or readout.ridge."
             )
     return path

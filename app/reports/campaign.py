@@ -67,7 +67,11 @@ def leading_result(scores: Scores) -> str:
     text = f"{score_name(scores.headline)} {shown(median)}"
     if not np.isnan(low):
         text += f" (95% CI {shown(low)} to {shown(high)})"
-    return text + (f" at best, with {scores.describe(scores.best)}" if scores.axes else "")
+    if scores.axes:
+        text += f" at best, with {scores.describe(scores.best)}"
+    if scores.baseline is not None:
+        text += f". A linear fit on the inputs scores {shown(scores.baseline[scores.best])}"
+    return text
 
 
 def _overview(page: Page, results: Results, tasks: list[Scores]) -> None:

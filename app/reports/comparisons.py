@@ -1,7 +1,7 @@
 """Tests between conditions that differ in one setting, and between the circuit and its controls."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -146,7 +146,10 @@ def add_comparisons(page: Page, scores: Scores) -> None:
         else:
             header, pairs = [axis.title, *_TALLY], np.unique(codes)
             rows = [[_against(axis, c), *tests.tally(codes == c)] for c in pairs[_spread_out(len(pairs))]]
-            caption += " Each row counts the findings over all values of the other settings."
+            caption += (
+                " Each row counts, over all values of the other settings, how often the first is "
+                "significantly lower or higher than the second."
+            )
             count = len(pairs)
         if len(rows) < count:
             caption += f" Of {count:,} rows, {len(rows)} evenly spaced ones are shown; the CSV file has all."
@@ -207,9 +210,16 @@ def add_controls(page: Page, scores: Scores) -> None:
     caption = (
         f"The circuit's {in_sentence(name)} against each control's, trial by trial.{tests.lacks_power()}"
     )
-    if len(rows) == 1:
-        header, table = list(_HEADER), [[title, *tests.cells(i)] for i, title in enumerate(controls)]
+    if len(which) <= _MOST_ROWS:
+        header = [*(axis.title for axis in scores.axes), *_HEADER]
+        table = [
+            [title, *(axis.text(axis.codes[row]) for axis in scores.axes), *tests.cells(i)]
+            for i, (title, row) in enumerate(product(controls, rows))
+        ]
     else:
         header, table = list(_TALLY), [[title, *tests.tally(which == title)] for title in controls]
-        caption += f" Each row counts the findings in {len(rows):,} conditions, after Holm's correction."
+        caption += (
+            f" Each row counts in how many of {len(rows):,} conditions the circuit's is significantly lower "
+            "or higher, after Holm's correction."
+        )
     page.table(["Circuit vs", *header], table, caption, name=f"{scores.kind}-control-tests", data=data)

@@ -44,5 +44,9 @@ def write_reports(
     page = Page(out / "index.html", folder.resolve().name, bench=benches, simulated=simulated)
     if not all(results.simulated == simulated for results in campaigns):
         page.notice("Some of these campaigns are simulated and some are real. The table says which.")
-    page.table(["Campaign", "Bench", "Done", "Failed", "Pending", "Median score"], rows)
+    header = ["Campaign", "Bench", "Done", "Failed", "Pending", "Median score"]
+    if len({row[1] for row in rows}) == 1:  # The page's label names it.
+        for row in (header, *rows):
+            del row[1]
+    page.table(header, rows)
     return page.save()

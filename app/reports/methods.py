@@ -105,6 +105,15 @@ def _bench(used: _Used) -> str:
     return " ".join(parts)
 
 
+def _table(used: _Used) -> str:
+    results = used.scores.results
+    states = counted(len(results.facts["source"]["description"]["states"]), "column")
+    return (
+        f"The inputs and {states} of {'SIMULATED' if results.simulated else 'measured'} states were read "
+        f"from {results.bench}, one row per input."
+    )
+
+
 def _equation(used: _Used) -> str:
     assert used.sample.recipe
     results = used.scores.results
@@ -134,6 +143,8 @@ def _equation(used: _Used) -> str:
 
 def _drive(used: _Used) -> str:
     theta = used.text("input.theta", "τ / N")
+    if theta == "τ / N" and len(used.scores.labels) == 1 and "theta" in used.sample.notes:
+        theta = si(used.sample.notes["theta"], "s")
     shifted = f"(u + {used.text('input.shift')})" if used.any("input.shift") else "u"
     text = (
         f"Each input u was held for N = {used.text('input.nodes')} levels of θ = {theta}, at "
@@ -164,7 +175,7 @@ def _task(used: _Used) -> str:
         used.noted(f"task.{part}", steps, *(["input.nodes", "task.lags"] if scores.task.reach else []))
         for part, steps in zip(("washout", "train", "test"), split, strict=True)
     )
-    text = f"The task was {scores.task.title}"
+    text = f"The task was “{scores.task.title}”"
     if used.values("task.horizon") != [1]:
         text += f", {used.text('task.horizon')} steps ahead"
     if used.values("task.folds") != [1]:
@@ -175,6 +186,8 @@ def _task(used: _Used) -> str:
     else:
         series = f" in each of {used.text('task.series', 1)} series" if used.any("task.series") else ""
         text += f", with {washout} washout, {train} training and {test} test steps{series}."
+    if scores.kind == "van_der_pol":
+        text += _control_task(used)
     text += (
         f" A linear readout of {used.text('readout.source', words=_SOURCES)} was trained by "
         f"{used.text('readout.kind', words=_READOUTS)}"
@@ -196,6 +209,31 @@ def _task(used: _Used) -> str:
         text += (
             " A capacity is the squared correlation with its target, counted only where significant at "
             f"{used.text('task.significance')} over all targets."
+        )
+    if scores.kind == "rank":
+        text += (
+            f" A rank counts the singular values above {used.text('task.rank_threshold')} of the largest, "
+            "and above the measured noise."
+        )
+    if used.any("readout.controls"):
+        text += (
+            f" As controls, the same readout was trained on the latest {used.text('task.baseline_lags')} "
+            "inputs, on the masked drive, and on a noise-free tanh echo state network of N units."
+        )
+    return text
+
+
+def _control_task(used: _Used) -> str:
+    text = (
+        " The target was the force of a PID (gains 1, 0.1 and 50) that held the oscillator (μ = 1.5) on a "
+        f"circle of radius {used.text('task.radius')}, with a control period of "
+        f"{used.text('task.control_period')} and a random force of σ = {used.text('task.force_noise')}. "
+        f"The inputs were the position and velocity errors times {used.text('task.error_scale')}."
+    )
+    if (latency := used.sample.notes.get("latency_steps")) is not None:
+        text += (
+            f" Once trained, the reservoir replaced the PID at the radii {used.text('task.closed_loop')}, "
+            f"for {used.text('task.loop_time')} time units each, with {counted(latency, 'step')} of latency."
         )
     return text
 
@@ -221,4 +259,6 @@ def _statistics(used: _Used) -> str:
 def methods(scores: Scores) -> str:
     """How a task's trials were made. Swept settings are given with all their values."""
     used = _Used(scores)
-    return " ".join(part(used) for part in (_bench, _drive, _task, _statistics)).strip()
+    is_table = "table" in scores.results.facts["source"]["description"]
+    origin = (_table,) if is_table else (_bench, _drive)
+    return " ".join(part(used) for part in (*origin, _task, _statistics)).strip()

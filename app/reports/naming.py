@@ -12,7 +12,7 @@ _SCORES = {
     "nrmse": "NRMSE",
     "nmse": "NMSE",
     "baseline_nrmse": "Linear fit's NRMSE",
-    "radius_error_ratio": "Worst radius error / PID's",
+    "radius_error_ratio": "Worst ratio to the PID's error",
     "rank_threshold": "Threshold (V)",
     "swing": "Swing (V)",
     "mean_level": "Mean level (V)",

@@ -73,7 +73,7 @@ class Page:
         self._parts: list[str] = []
         self._headings: list[str] = []
         self._files: dict[str, bytes] = {}
-        self._figures = 0
+        self._figures = self._tables = 0
 
     def heading(self, text: str) -> None:
         self._headings.append(text)
@@ -124,9 +124,11 @@ class Page:
         columns = data or {title: [row[i] for row in rows] for i, title in enumerate(header)}
         links = self._keep(name, {"csv": self._csv(columns)}) if name else ""
         body = "".join(line("td", row) for row in visible)
+        self._tables += bool(caption)
+        title = f"<b>Table {self._tables}.</b> {escape(caption)}" if caption else ""
         self._parts.append(
-            f'<div class="table"><table><thead>{line("th", header)}</thead><tbody>{body}</tbody></table>'
-            f'<div class="caption">{escape(caption)}{links}</div></div>'
+            f'<div class="table"><div class="caption">{title}{links}</div>'
+            f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table></div>"
         )
 
     @contextmanager

@@ -114,6 +114,15 @@ class Scores:
         return statistics.median_interval(self.values[self.headline])
 
     @cached_property
+    def baseline(self) -> Floats | None:
+        """Each condition's median headline score with a linear fit on delayed inputs, if it is an error."""
+        if self.headline not in ("nrmse", "nmse") or "baseline_nrmse" not in self.values:
+            return None
+        return statistics.quantile(
+            self.values["baseline_nrmse"] ** (2 if self.headline == "nmse" else 1), 0.5
+        )
+
+    @cached_property
     def of_circuit(self) -> NDArray[np.bool_]:
         """Which conditions read the circuit, and not a control."""
         usual = self.results.facts["experiment"].get("readout", {}).get("source", "circuit")

@@ -89,15 +89,6 @@ def _series(rows: Rows, x: Axis, colour: Axis | None) -> Iterator[tuple[int, str
         yield code, colour.setting(code), rows[colour.codes[rows] == code]
 
 
-def _baseline(scores: Scores) -> Floats | None:
-    """Each condition's median score with a linear fit on delayed inputs."""
-    if scores.headline not in ("nrmse", "nmse") or "baseline_nrmse" not in scores.values:
-        return None
-    return statistics.quantile(
-        scores.values["baseline_nrmse"] ** (2 if scores.headline == "nmse" else 1), 0.5
-    )
-
-
 def _draw_baseline(axes: "Axes", baseline: Floats | None, rows: Rows, places: Floats) -> dict[str, Any]:
     """One dashed line if the baseline is the same throughout the panel, else a dash for each condition."""
     if baseline is None or np.isnan(baseline[rows]).all():
@@ -127,7 +118,7 @@ def _summary(scores: Scores, panels: Panels) -> dict[str, Any]:
     ends = dict(zip(("median", "ci_low", "ci_high"), scores.medians, strict=True))
     data: dict[str, Any] = scores.columns(rows) | {"done": scores.done[rows], "failed": scores.failed[rows]}
     data |= {f"{name}_{end}": values[rows] for end, values in ends.items()}
-    return data | ({} if (baseline := _baseline(scores)) is None else {f"baseline_{name}": baseline[rows]})
+    return data | ({} if (baseline := scores.baseline) is None else {f"baseline_{name}": baseline[rows]})
 
 
 def _finish(axes: "Axes", values: Any) -> None:
@@ -139,13 +130,13 @@ def _finish(axes: "Axes", values: Any) -> None:
 
 
 def _with_baseline(scores: Scores, rows: Rows) -> Floats:
-    baseline = _baseline(scores)
+    baseline = scores.baseline
     return np.append(scores.medians.median[rows], [] if baseline is None else baseline[rows])
 
 
 def _boxes(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
     panels, name = arrange(scores, (x, colour)), score_name(scores.headline)
-    values, baseline, count = scores.values[scores.headline], _baseline(scores), len(colour) if colour else 1
+    values, baseline, count = scores.values[scores.headline], scores.baseline, len(colour) if colour else 1
     at, repeat = np.nonzero(scores.trials[panels.rows])
     each = panels.rows[at]
     data = scores.columns(each) | {
@@ -188,7 +179,7 @@ def _draw_curve(axes: "Axes", x: Axis, places: Floats, values: Floats, number: i
 
 
 def _curves(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
-    panels, name, baseline = arrange(scores, (x, colour)), score_name(scores.headline), _baseline(scores)
+    panels, name, baseline = arrange(scores, (x, colour)), score_name(scores.headline), scores.baseline
     (median, low, high), (ticks, x_label) = scores.medians, along(x)
     places = ticks[x.codes]
     bands = " Bands are 95% confidence intervals." if not np.isnan(low).all() else ""
@@ -244,9 +235,9 @@ def _heat_maps(page: Page, scores: Scores, x: Axis, y: Axis) -> None:
     known = np.minimum(known, 1) if capped else known
     log = spans_decades(known)
     norm = (LogNorm if log else Normalize)(np.nanmin(known), np.nanmax(known))
-    caption = (
-        f"Median {in_sentence(name)} by {x.name} and {y.name}. A star marks the best, and grey has no score."
-    )
+    caption = f"Median {in_sentence(name)} by {x.name} and {y.name}. A star marks the best."
+    if not scores.done[panels.rows].all():
+        caption += " Grey has no score."
     if scores.failed[panels.rows].any():
         caption += " A cross marks conditions in which trials failed."
     data = _summary(scores, panels)

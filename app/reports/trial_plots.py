@@ -123,6 +123,8 @@ def _spectra(page: Page, trial: StoredTrial, which: str) -> None:
         f"the kernel rank is {trial.scores['kernel_rank']:g} "
         f"and the generalisation rank {trial.scores['generalisation_rank']:g}."
     )
+    if spectra["exact copies"].max() < 1e-4 * threshold:
+        caption += " Exact copies, which measure the noise, lie below the axis."
     numbers = np.arange(1, len(spectra["exact copies"]) + 1)
     with page.figure("rank-spectra", caption, {"number": numbers, **spectra}, width=5.6) as figure:
         axes = figure.subplots()
@@ -144,7 +146,7 @@ def _phase_planes(page: Page, curves: dict[str, Any], which: str) -> None:
     }
     columns = min(len(radii), 3)
     lines = -(-len(radii) // columns)
-    size = {"width": min(WIDTH, 0.6 + 2.4 * columns), "height": 0.35 + 2.35 * lines}
+    size = {"width": min(WIDTH, 0.6 + 2.4 * columns), "height": 0.35 + 2.55 * lines}
     caption = f"The Van der Pol oscillator's phase plane under each controller, from rest, in {which}."
     turn = np.linspace(0, 2 * np.pi, 181)
     with page.figure("phase-planes", caption, data, **size) as figure:

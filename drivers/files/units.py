@@ -40,7 +40,7 @@ def unit_cell(cell: str) -> str | None:
         return cell[1:-1].strip()
     if cell.lower() in _NO_UNIT:
         return ""
-    return cell if in_si(cell) else None
+    return cell if in_si(cell) and cell != "a" else None  # A name: amperes take a capital.
 
 
 def name_and_unit(label: str) -> tuple[str, str]:

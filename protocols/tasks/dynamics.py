@@ -32,7 +32,7 @@ def turning_values(trace: Floats) -> Floats:
 
 def _orbit(tested: Tested) -> Outcome:
     states = tested.probes[-_WATCHED:]
-    swing, level = float(np.ptp(states)), float(states.mean())
+    swing, level = (round(float(volts), 12) for volts in (np.ptp(states), states.mean()))
     extremes = turning_values(states.ravel()) if swing > _AT_REST else np.empty(0)
     return Outcome(
         {"swing": swing, "mean_level": level},

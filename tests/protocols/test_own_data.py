@@ -54,6 +54,14 @@ def test_a_table_of_states_gives_r2_by_lag(device, tmp_path, cli):
     assert f"  1  {by_lag[1]:.3f}" in result.out
 
 
+def test_a_tables_report_claims_no_drive(device, tmp_path, cli):
+    mglab.analyse(device[0], tmp_path / "out", inputs="in_V", states="?_V")
+    cli("report", tmp_path / "out")
+    methods = (tmp_path / "out" / "report.html").read_text(encoding="utf-8").partition("Methods</h2>")[2]
+    assert "4 columns of measured states" in methods
+    assert "mask" not in methods.partition("</p>")[0]
+
+
 def test_a_table_is_trained_for_its_targets_and_can_be_retrained(device, tmp_path):
     path, drive, states = device
     first = mglab.analyse(path, tmp_path / "first", inputs="in_V", targets="product")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ranksums
 
+from mglab.mock_hw.circuit.line import line_of
 from mglab.protocols.benches.recipe import find_recipe
 from mglab.protocols.settings import TrialSettings
 from mglab.protocols.trial import Seeds, run_trial
@@ -91,3 +92,15 @@ def test_reservoir_trained_at_one_radius_controls_at_all():
         assert outcome.scores[f"radius_error_{radius}"] == pytest.approx(reference, rel=0.1)
     assert outcome.curves["loop_reservoir"].shape == (5, 3000, 2)
     assert not np.array_equal(outcome.curves["loop_reservoir"], outcome.curves["loop_pid"])
+
+
+def test_reservoir_controls_as_well_through_the_daq_with_its_latency():
+    """Two turns of the circle, at the radii furthest from the training's. The benchmark runs all in full."""
+    task = {"kind": "van_der_pol", "control_period": 0.002, "closed_loop": [1, 5], "loop_time": 4 * np.pi}
+    drive = {"nodes": 30, "theta": "0.7 ms", "scale": 0.5, "mask": "uniform"}
+    tables = {"task": task, "input": drive, "readout": {"lines": 1}, "acquisition": {"samples_per_level": 8}}
+    board = find_recipe("sim-daq")
+    outcome = run_trial(TrialSettings.parse(tables), Seeds(1, 1, 1), board, line_of(board.circuit))
+    assert outcome.notes["latency_steps"] >= 2
+    for radius in task["closed_loop"]:
+        assert outcome.scores[f"radius_error_{radius}"] == pytest.approx(PID_ERRORS[radius], rel=0.25)

@@ -21,10 +21,13 @@ drive = [-2, 2]
 [circuit]
 delay = "2.8 ms"
 """
-TRIAL = {"input": SMALL_TRIAL["input"], "task": {"washout": 100, "train": 2000, "test": 1025}}
+TRIAL = {"input": SMALL_TRIAL["input"] | {"nodes": 64}, "task": {"washout": 31, "train": 260, "test": 100}}
+DRIVE = 391 * 64 * 200e-6
+SETTLING = 20 * (2.8e-3 + 100e-6)
+"""Played before a drive, and by an AWG before its opening marker too. Markers and ranging count as idle."""
 
 
-def duty(folder, name, text):
+def duty(folder, name, text, shot):
     bench, times = folder / f"{name}.toml", []
     bench.write_text(text, encoding="utf-8")
     mglab.run(SMALL_TRIAL, bench=bench, out=folder / f"{name} calibrated")  # Sooner on the virtual clock.
@@ -36,12 +39,10 @@ def duty(folder, name, text):
 
     results = mglab.run(TRIAL | {"repeats": SHOTS}, bench=bench, out=folder / name, on_event=note)
     period, retries = np.diff(times).mean(), sum(event["kind"] == "retry" for event in results.events())
-    detail = f"a trial every {period:.3f} s; {retries} retries"
-    figure(
-        f"Time spent playing 5 s drives, real-time {name}", 100 * 5 / period, "%", at_least=95, detail=detail
-    )
+    detail = f"a trial every {period:.3f} s, {DRIVE / period:.1%} of it inputs; {retries} retries"
+    figure(f"Time spent playing 5 s shots, real-time {name}", 100 * shot / period, "%", 95, detail=detail)
 
 
 with scratch() as folder:
-    duty(folder, "DAQ", SMALL_BOARD)
-    duty(folder, "AWG and scope", SCOPE)
+    duty(folder, "DAQ", SMALL_BOARD, DRIVE + SETTLING)
+    duty(folder, "AWG and scope", SCOPE, DRIVE + 2 * SETTLING)

@@ -63,7 +63,7 @@ def main() -> None:
     except MglabError as error:
         link.tell("error", error)
     except OSError as error:
-        link.tell("error", MglabError(f"Acquiring failed: {error}"))
+        link.tell("error", MglabError(f"Acquiring failed: {error}. Check the disk's space and permissions."))
     except Exception as error:
         traceback.print_exc()
         link.tell("error", MglabError(f"Acquiring failed with {type(error).__name__}: {error}"))

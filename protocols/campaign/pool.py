@@ -59,7 +59,7 @@ def cluster_pool(address: str) -> Iterator[tuple[Executor, int]]:
     """An existing Dask cluster, and how many jobs it takes at once."""
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import resolve_address
+        from distributed.comm import CommClosedError, resolve_address
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install ".[cluster]" in mglab\'s folder.') from None
     try:
@@ -73,7 +73,7 @@ def cluster_pool(address: str) -> Iterator[tuple[Executor, int]]:
     with client:
         try:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
-        except (CancelledError, KilledWorker, OSError) as error:
+        except (CancelledError, CommClosedError, KilledWorker) as error:
             raise BrokenExecutor from error
 
 

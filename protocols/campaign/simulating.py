@@ -18,6 +18,7 @@ from ...drivers.errors import Interrupted, MglabError
 from ..benches.recipe import Recipe, find_recipe
 from ..experiment import Experiment
 from ..trial import Seeds, prepare, trial_recipe
+from .database import explained
 from .estimate import keeps_states
 from .jobs import Finished, Job, acquire_job, failed, score
 from .pool import MANY_TRIALS, Workers, cluster_pool
@@ -180,7 +181,8 @@ class Simulation:
             for lane in lanes:
                 for future in [future for future in lane.busy if future.done()]:
                     del lane.busy[future]
-                    results, lane.pace = future.result()
+                    with explained(self._running.writer.folder):
+                        results, lane.pace = future.result()
                     finished += results
         finally:
             if finished:

@@ -1,6 +1,8 @@
 """A stored trial's HDF5 file. It holds plain datasets and attributes only, so h5py and MATLAB can read it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,26 +14,40 @@ from ...drivers.signals import Channel, Recording
 from .database import FORMAT, to_json
 
 
+@contextmanager
+def _as_os_error(path: Path) -> Iterator[None]:
+    """HDF5 reports a full disk under several types, which must not pass for the trial's own failure."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as error:
+        said = re.search(r"error message = '(.*?)'", str(error))
+        raise OSError(f"writing {path.name} failed: {said[1] if said else error}") from error
+
+
 class TraceFile:
     """Collects a shot's raw pieces as they arrive, to become the start of the trial's file."""
 
     def __init__(self, path: Path) -> None:
-        self._file = h5py.File(path, "w")
-        self._traces = self._file.create_group("traces")
+        self._path = path
+        with _as_os_error(path):
+            self._file = h5py.File(path, "w")
+            self._traces = self._file.create_group("traces")
 
     def add(self, piece: Recording) -> None:
-        group = self._traces.create_group(f"{len(self._traces):06d}", track_order=True)
-        group.attrs["interval"] = piece.interval
-        for number, channel in enumerate(piece.channels):
-            codes = group.create_dataset(f"channel{number}", data=channel.codes)
-            described = {key: value for key, value in vars(channel).items() if value is not None}
-            codes.attrs.update({key: value for key, value in described.items() if key != "codes"})
+        with _as_os_error(self._path):
+            group = self._traces.create_group(f"{len(self._traces):06d}", track_order=True)
+            group.attrs["interval"] = piece.interval
+            for number, channel in enumerate(piece.channels):
+                codes = group.create_dataset(f"channel{number}", data=channel.codes)
+                described = {key: value for key, value in vars(channel).items() if value is not None}
+                codes.attrs.update({key: value for key, value in described.items() if key != "codes"})
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        with _as_os_error(self._path):
+            self._file.close()
 
 
 def write_trial(
@@ -41,7 +57,7 @@ def write_trial(
     with whole_file(path) as partial:
         if traces:
             traces.replace(partial)
-        with h5py.File(partial, "a" if traces else "w") as file:
+        with _as_os_error(path), h5py.File(partial, "a" if traces else "w") as file:
             file.attrs["format"] = FORMAT
             file.attrs["record"] = to_json(record)
             for name, array in arrays.items():

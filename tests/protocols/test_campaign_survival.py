@@ -148,6 +148,25 @@ def test_a_disk_that_fills_leaves_the_store_whole(tmp_path):
     assert mglab.run(experiment, out=tmp_path / "out", workers=1).status().done == 1000
 
 
+@posix_only
+def test_a_disk_that_fills_with_traces_leaves_their_trials_pending(tmp_path):
+    import resource
+
+    experiment = SMALL_TRIAL | {"bench": "model", "task": {"train": 3000}, "campaign": {"store_traces": True}}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_disk(event):
+        if event.kind == "started":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+
+    try:
+        with pytest.raises(mglab.MglabError, match="failed: File too large"):
+            mglab.run(experiment, out=tmp_path, workers=1, on_event=fill_disk)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert mglab.load(tmp_path).status().pending == 1 and not list(tmp_path.glob("trials/*"))
+
+
 def test_faults_in_one_shot_of_five_corrupt_no_score(tmp_path, cli):
     clean, faulty = soak(tmp_path, 40, fault_rate=0.2)
     assert faulty.status().done == 40 and retries(faulty.folder)

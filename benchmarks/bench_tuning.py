@@ -109,11 +109,17 @@ def twin_against_bench(folder, seeds=(0, 1, 2), workers=None):
                 bench=replace(hidden_board("sim-daq", seed), source=f"board {seed}"),
                 out=folder / f"board-{seed}-{'mask' if masks else 'settings'}-{shots}",
                 workers=workers,
-            ).score
+            )
             for shots in (20, 200)
         )
         name = f"Board {seed}, {'with' if masks else 'without'} the mask: twin and 20 shots against 200 shots"
-        figure(name, guided, "NRMSE", at_most=alone)
+        spent = [
+            sum(len(each.campaign(path.name)) for path in each.folder.glob("bench-*"))
+            for each in (guided, alone)
+        ]
+        figure(
+            name, guided.score, "NRMSE", at_most=alone.score, detail=f"shots used: {spent[0]} and {spent[1]}"
+        )
 
 
 def jfet(folder):

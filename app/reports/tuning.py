@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from ...drivers.schema import si
 from ...protocols import statistics
@@ -153,11 +154,15 @@ def _settings(page: Page, tuning: Tuning) -> None:
             for own, colour in ((even, COLOURS[1]), (~even, COLOURS[2])):
                 axes.plot(values[own], scores[own], "o", markersize=2, color=colour)
             if values.dtype.kind in "fi":
-                if values.min() > 0 and values.max() > 10 * values.min():
+                low, middle, high = np.quantile(values[even], [0, 0.5, 1])
+                if low > 0 and middle - low < 0.35 * (high - low):  # It was searched on a log scale.
                     plain_log(axes, "x")
+                    if high > 30 * low:
+                        axes.xaxis.set_major_locator(LogLocator())
                 if tuning.winner:
                     axes.axvline(tuning.winner["values"][key], color=GREY, linewidth=1)
-            axes.set(xlabel=f"{key} ({unit_of(key)})" if unit_of(key) else key, title=f"{share:.0%}")
+            unit = f" ({unit_of(key)})" if unit_of(key) else ""
+            axes.set(xlabel=f"{key}{unit}: {share:.0%}")
         for axes in grid[len(shares) :]:
             axes.remove()
         _score_axis(grid[0], tuning, scores)

@@ -50,6 +50,8 @@ _NEARBY = 0.05
 _FEW = 4
 """Shots in one round on the bench."""
 _MOST_ROUNDS = 5
+_WORTH_A_SHOT = 0.003
+"""The rounds end once the refitted twin promises less of a relative gain than this."""
 _LATER_SHARE = 5
 """After a refit, the search gets one part in this many of its first budget."""
 
@@ -262,11 +264,15 @@ def _confirm(
             break
         scorer = search.on_surrogate(judge, progress)
         leaders = search.best_few(judge, played, 1, lambda _: True)
-        found = search.rescored(scorer, search.best_few(judge, found, _FEW, is_new))
+        found = search.rescored(scorer, leaders + search.best_few(judge, found, _FEW - 1, is_new))
+        to_beat = judge.cost(found[0]) if leaders else math.inf
         if judge.space.mask_bounds:
             found += search.refine(judge, progress, leaders, settings.steps // _LATER_SHARE, _FEW)
         else:
             found += search.converge(judge, scorer, _budget(experiment) // _LATER_SHARE, leaders, _NEARBY)
+        promising = search.best_few(judge, found, 1, is_new)
+        if not promising or to_beat - judge.cost(promising[0]) < _WORTH_A_SHOT * abs(to_beat):
+            break
     return judge, played
 
 

@@ -16,7 +16,7 @@ CHANGES = {"daq.taps": {"Dev1/ai0": 0, "Dev1/ai1": 4}, "circuit.delay": 3e-3, "c
 BOARD = Recipe.of(find_recipe("sim-daq").file.changed(CHANGES), "small board")
 TRIAL = {
     "task": {"washout": 30, "train": 300, "test": 100},
-    "input": {"nodes": 16, "theta": 1e-4, "scale": 0.03, "bias": 0.3, "mask": "uniform"},
+    "input": {"nodes": 16, "theta": 1e-4, "scale": 0.03, "bias": 0.3, "mask": "uniform", "earlier": [9]},
 }
 RANGES = {"input.scale": [0.02, 3], "input.bias": [0, 1.9], "input.mask_values": [-1, 1]}
 

@@ -8,18 +8,14 @@ import numpy as np
 from ...calibration import keeping
 from ...drivers.bench import Bench, Line
 from ...drivers.errors import CalibrationError, InputError, Interrupted
-from ...protocols import live
 from ...protocols.benches.recipe import Recipe
 from ...protocols.benches.switching_off import switch_off
-from ...protocols.campaign.plan import Plan
 from ...protocols.checkup import Checkup, check_bench, identities
-from ...protocols.closed_loop import LoopStep
 from ...protocols.diagnostics import write_bundle
 from ...protocols.experiment import Experiment
+from ...protocols.live.updates import Notice, starting_knobs
 from ...protocols.settings import InputSettings
 from ...protocols.tasks.task import Outcome
-from ...protocols.trial import acquire, closes_loop, evaluate, prepare, trial_recipe
-from ..calibrating import calibrate_bench
 from .worker import Job
 
 _LOOP_FRAMES = 150
@@ -47,26 +43,34 @@ def check(job: Job, recipe: Recipe) -> tuple[Checkup, Path]:
 
 
 def calibrate(job: Job, recipe: Recipe, quick: bool) -> None:
+    from ..calibrating import calibrate_bench
+
     with job.bench(recipe) as bench:
         calibrate_bench(bench, quick=quick, progress=job.progress)
 
 
 def watch(job: Job, recipe: Recipe, knobs: InputSettings | None) -> None:
-    """Play until stopped, showing `live` updates. Without `knobs`, start where the calibration suggests."""
+    """Play until stopped, showing its updates. Without `knobs`, start where the calibration suggests."""
+    from ...protocols.live.monitor import Monitor
+
     with job.bench(recipe) as bench:
         calibration = None if bench.line else keeping.usable(recipe.key)
         if not (bench.line or calibration):
             try:
                 calibration = keeping.ensure_calibration(bench, recipe.key, job.progress)
             except CalibrationError as error:  # The traces are what it takes to mend such a board.
-                job.tell("item", live.Notice(f"Traces only, as the board can't be calibrated. {error}", True))
-        job.tell("item", knobs := knobs or live.starting_knobs(recipe, calibration))
+                job.tell("item", Notice(f"Traces only, as the board can't be calibrated. {error}", True))
+        job.tell("item", knobs := knobs or starting_knobs(recipe, calibration))
         job.progress("Live", 0.0)
-        live.Monitor(bench, calibration, job.show, lambda: job.steering or knobs).run()
+        Monitor(bench, calibration, job.show, lambda: job.steering or knobs).run()
 
 
 def close_loop(job: Job, recipe: Recipe, experiment: Experiment) -> Outcome:
     """Train as the experiment's first trial does, then show runs of `LoopStep`s as its loops are closed."""
+    from ...protocols.campaign.plan import Plan
+    from ...protocols.closed_loop import LoopStep
+    from ...protocols.trial import acquire, closes_loop, evaluate, prepare, trial_recipe
+
     condition = Plan(experiment).conditions[0]
     if not closes_loop(condition.settings):
         raise InputError("task.closed_loop must list the radii at which the reservoir is to take control.")

@@ -2,35 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...calibration import keeping
-from ...calibration.health import changes
-from ...calibration.record import Calibration
-from ...drivers.errors import InputError, Interrupted, MglabError
-from ...drivers.files.reading import read_recording
+from ...drivers.errors import Interrupted, MglabError
 from ...drivers.signals import Floats, Recording
 from ...protocols.benches.recipe import Recipe
-from ...protocols.campaign.engine import dry_run
-from ...protocols.campaign.estimate import Estimate
-from ...protocols.campaign.plan import Plan
 from ...protocols.campaign.results import Results
 from ...protocols.encoding import encode, input_weights, mask_count
 from ...protocols.experiment import Experiment
 from ...protocols.footprint import check_memory
 from ...protocols.masks import make_masks
-from ...protocols.offline.analysis import analyse
-from ...protocols.tasks.dataset import make_dataset
 from ...protocols.tuning.results import Tuning, is_search
-from ..calibrating import Calibrated
-from ..reports.calibration import write_report
-from ..reports.index import write_reports
-from ..reports.tuning import write_tuning_report
 from .envelope import Envelope
 from .worker import Job
 
@@ -49,6 +35,9 @@ class Preview:
 
 def preview(_job: Job, experiment: Experiment) -> Preview:
     """The mask and drive of the first trial."""
+    from ...protocols.campaign.plan import Plan
+    from ...protocols.tasks.dataset import make_dataset
+
     first = {key: _first(values) for key, values in experiment.sweep.items()}
     condition = Plan(experiment.changed({"sweep": first})).conditions[0]
     settings, seeds = condition.settings, condition.seeds(0)
@@ -65,8 +54,12 @@ def _first(values: Any) -> list[Any]:
     return [values.get("from")] if isinstance(values, Mapping) else values[:1]
 
 
-def estimate(_job: Job, experiment: Experiment, recipe: Recipe, folder: Path) -> Estimate:
-    return dry_run(experiment, bench=recipe, out=folder)
+def estimate(_job: Job, experiment: Experiment, recipe: Recipe, folder: Path) -> str:
+    """Nothing, if no trial is left to run."""
+    from ...protocols.campaign.engine import dry_run
+
+    found = dry_run(experiment, bench=recipe, out=folder)
+    return str(found) if found.trials else ""
 
 
 @dataclass(frozen=True)
@@ -99,6 +92,8 @@ def trial_traces(_job: Job, folder: Path, number: int) -> list[Envelope]:
 
 
 def open_recording(_job: Job, path: Path) -> tuple[list[Envelope], Mapping[str, Any]]:
+    from ...drivers.files.reading import read_recording
+
     recording = read_recording(path, warn=False)
     return _envelopes(recording), recording.info
 
@@ -117,6 +112,9 @@ def _envelopes(recording: Recording) -> list[Envelope]:
 
 
 def report(job: Job, folder: Path) -> Path:
+    from ..reports.index import write_reports
+    from ..reports.tuning import write_tuning_report
+
     job.progress("Writing the report", 0.0)
     return (
         write_tuning_report(Tuning(folder), pdf=True)
@@ -125,33 +123,14 @@ def report(job: Job, folder: Path) -> Path:
     )
 
 
-def _current(key: str) -> Calibrated:
-    """A bench's current calibration, with what had changed since the one before."""
-    *earlier, kept = keeping.history(key)
-    found, moved = Calibration.load(kept), None
-    with suppress(InputError):
-        moved = changes(Calibration.load(earlier[-1]), found) if earlier else None
-    return Calibrated(
-        found, moved, kept, kept.with_suffix("") / "twin.toml", kept.with_suffix("") / "calibration.html"
-    )
-
-
-def describe_calibration(_job: Job, key: str) -> list[tuple[str, str]]:
-    current = _current(key)
-    return [("Measured", f"{current.calibration.created.astimezone():%Y-%m-%d %H:%M}"), *current.findings()]
-
-
-def report_calibration(_job: Job, key: str) -> Path:
-    current = _current(key)
-    return write_report(current.calibration, current.report, current.changes)
-
-
 def export(_job: Job, folder: Path, path: Path) -> Path:
     Results(folder).export(path)
     return path
 
 
 def retrain(job: Job, folder: Path, out: Path, settings: dict[str, Any]) -> Path:
+    from ...protocols.offline.analysis import analyse
+
     def progress(text: str, fraction: float) -> None:
         if job.abort.is_set():
             raise Interrupted

@@ -12,11 +12,9 @@ from ...drivers.signals import Floats
 from ...protocols import statistics
 from ...protocols.campaign.results import Results
 from ...protocols.tuning.results import Tuning, is_search
-from ..reports.campaign import leading_result
 from ..reports.naming import score_name
 from ..reports.page import origin
 from ..reports.scores import Axis, Scores, load_scores
-from ..reports.tuning import summary
 
 _MOST_EVENTS = 200
 
@@ -39,6 +37,8 @@ class TaskOverview:
 
     @classmethod
     def of(cls, scores: Scores, failures: dict[int, str]) -> "TaskOverview":
+        from ..reports.campaign import leading_result
+
         return cls(
             scores.task.title,
             leading_result(scores),
@@ -87,6 +87,8 @@ def overview(_job: object, folder: Path) -> Overview:
 
 def _of_search(tuning: Tuning) -> Overview:
     """Its tasks are those of the winner's campaign on test data, once that has begun."""
+    from ..reports.tuning import summary
+
     final = tuning.campaign()
     best_file = tuning.best_file if tuning.best_file.is_file() else None
     return Overview(

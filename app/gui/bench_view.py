@@ -79,13 +79,10 @@ class BenchView(QWidget):
             None,
             button("Transcript and log", self.transcript_wanted.emit),
         )
-        checking = split(
-            "bench-right",
-            {self.diagram: 1, panel(column(actions, self.verdict, self.tabs, grow=self.tabs)): 2},
-            True,
-        )
-        editing = panel(column(top, self.editor.title, self.editor, grow=self.editor))
-        self.setLayout(column(split("bench", {editing: 1, checking: 1}), margin=10))
+        checking = panel(column(actions, self.verdict, self.tabs, grow=self.tabs))
+        parts = split("bench-left", {self.diagram: 1, self.editor: 2}, vertical=True)
+        editing = panel(column(top, self.editor.title, parts, grow=parts))
+        self.setLayout(column(split("bench", {editing: 6, checking: 5}), margin=10))
 
         self.choice.activated.connect(self._chosen)
         self.simulate.clicked.connect(lambda ticked: self._use(session.recipe.source, ticked))

@@ -7,14 +7,14 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QProgressBar, QWidget
 
 from ...calibration.record import Calibration
 from ...drivers.schema import si
-from ..backstage import bench_jobs, desk_jobs
+from ..backstage import bench_jobs, calibrations
 from . import dialogs
 from .plots import Plot
 from .session import Session
 from .widgets import Facts, button, column, given, label, panel, row, split, tip
 from .workers import Ticket
 
-_SHOWN = ("twin", "curve", "taps", "line", "orbits_bias", "portrait")
+_SHOWN = ("twin", "curve", "taps", "line", "orbits_bias", "portrait", "orbits_beta")
 
 
 class CalibrateView(QWidget):
@@ -35,7 +35,7 @@ class CalibrateView(QWidget):
         )
         self.report = button("Open the report", self._report)
         self.findings = Facts("Finding", "Value")
-        self.plots, self._grid = [Plot() for _ in _SHOWN], QGridLayout()
+        self.plots, self._grid = [Plot() for _ in range(6)], QGridLayout()
         for at, plot in enumerate(self.plots):
             self._grid.addWidget(plot, *divmod(at, 2))
         top = row(
@@ -93,10 +93,11 @@ class CalibrateView(QWidget):
                     else plot.curve(colour, series.label)
                 )
                 item.setData(list(series.x), list(series.y))
+                item.setZValue(series.style == "line")
         self.findings.show_rows([] if found else [("Not calibrated", _WHAT_IT_DOES)])
         if found:
             self._describing = session.reader.start(
-                desk_jobs.describe_calibration,
+                calibrations.describe,
                 session.recipe.key,
                 done=self.findings.show_rows,
                 replacing=self._describing,
@@ -123,9 +124,7 @@ class CalibrateView(QWidget):
 
     def _report(self) -> None:
         key = self._session.recipe.key
-        self._session.desk.start(
-            desk_jobs.report_calibration, key, label="Writing the report", done=dialogs.show_page
-        )
+        self._session.desk.start(calibrations.report, key, label="Writing the report", done=dialogs.show_page)
 
 
 _WHAT_IT_DOES = (

@@ -67,7 +67,7 @@ class _Bar(QStyledItemDelegate):
         area = option.rect.adjusted(3, option.rect.height() - 4, -12, -1)
         painter.fillRect(area, colour_of("edge"))
         area.setWidth(round(area.width() * index.data(Qt.ItemDataRole.UserRole)))
-        painter.fillRect(area, colour_of("good"))
+        painter.fillRect(area, colour_of(4))
 
 
 class CampaignList(QTableView):

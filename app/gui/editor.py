@@ -33,6 +33,7 @@ class Editor(QWidget):
         self._session, self._recent = session, recent
         self.pages: dict[str, Page] = pages
         self.document: Document[Any] = Document(kind, "")
+        self._typing: tuple[list[str], Document[Any]] = ([], self.document)
         self.path: Path | None = None
         self.name = ""
         self._kept = ""
@@ -50,8 +51,11 @@ class Editor(QWidget):
         return self.document.text != self._kept
 
     def edit(self, changes: dict[str, Any]) -> None:
+        """Edits of one field all start from the same text, so that retyping a value keeps its comment."""
+        keys, start = self._typing if self._typing[0] == list(changes) else (list(changes), self.document)
         with self._session.explaining():
-            self.show_document(self.document.changed(changes))
+            self.show_document(start.changed(changes))
+            self._typing = keys, start
 
     def _typed(self) -> None:
         if (text := self.source.toPlainText()) != self.document.text:
@@ -63,7 +67,7 @@ class Editor(QWidget):
         self.show_document(Document(self.document.kind, text, folder))
 
     def show_document(self, document: Document[Any]) -> None:
-        self.document = document
+        self.document, self._typing = document, ([], document)
         if self.source.toPlainText() != document.text:
             self.source.blockSignals(True)
             self.source.setPlainText(document.text)

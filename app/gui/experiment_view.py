@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
 from ...drivers.errors import InputError, MglabError
 from ...protocols.benches.recipe import Recipe, find_recipe
-from ...protocols.campaign.estimate import Estimate
 from ...protocols.experiment import Experiment, sweepable
 from ...protocols.studies.catalogue import studies
 from ...protocols.studies.own_board import for_own_board
@@ -177,9 +176,9 @@ class ExperimentView(QWidget):
         return Path(self.folder.text().strip()).expanduser().resolve()
 
     def _dry_run(self, then_run: bool = False) -> None:
-        def estimated(estimate: Estimate) -> None:
-            self._tell(f"{estimate}." if estimate.trials else "Every trial in that folder has run already.")
-            if then_run and estimate.trials:
+        def estimated(estimate: str) -> None:
+            self._tell(f"{estimate}." if estimate else "Every trial in that folder has run already.")
+            if then_run and estimate:
                 self._queue(folder=folder)
 
         with self._session.explaining():

@@ -65,10 +65,11 @@ class Field:
             line.textEdited.connect(lambda typed: form.edited.emit({key: self._value(typed)}))
         self.editor.setAccessibleName(key)
         self.name, self.note = label(key.rpartition(".")[2]), label(self._help, "dim", wrap=True)
+        self._unit = label(unit_in(declared), "dim")
         self.widgets: tuple[QWidget, ...] = (
             self.name,
             self.editor,
-            label(unit_in(declared), "dim"),
+            self._unit,
             self.note,
         )
 
@@ -92,6 +93,7 @@ class Field:
         elif self._value(self.editor.text()) != value:  # What is being typed stays as it is typed.
             self.editor.setText("" if value is None else self._text(value))
             self.editor.setCursorPosition(0)
+        self._unit.setVisible(not isinstance(value, str))  # Text such as "50 ms" has its own.
         self.note.setText(problem or self._help)
         restyle(self.note, "role", "bad" if problem else "dim")
         restyle(self.editor, "role", "bad" if problem else "")
@@ -136,10 +138,11 @@ class Form(Scrolled):
             for name, field in self.fields.items()
         }
         for name, field in self.fields.items():
-            field.show(values[name], problem_of(document.problems, field.key))
             ignored = field.only_for and field.only_for <= self._choices and not field.only_for & chosen
             for widget in field.widgets:
                 widget.setVisible(not ignored or values[name] is not None)
+            if not ignored or values[name] is not None:
+                field.show(values[name], problem_of(document.problems, field.key))
         own = document.problems.get(self.table, "") if self.table else ""
         self.heading.setText(own or self._about)
         self.heading.setVisible(bool(own or self._about))

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QGridLayout, QTabWidget
 
-from ...protocols.live import FRAME_RATE, LAGS, Frames, Notice, RunningScores, Shot, starting_knobs
+from ...protocols.live.updates import FRAME_RATE, LAGS, Frames, Notice, RunningScores, Shot, starting_knobs
 from ...protocols.settings import InputSettings
 from ..backstage import bench_jobs
 from .editor import Editor

@@ -61,7 +61,7 @@ class LoopPanel(QWidget):
                 bench_jobs.close_loop, self._experiment(), label="Closing the loop", **callbacks
             )
             self.start.setText("Stop")
-            self.scores.show_rows([])
+            self.scores.show_rows([("", "Scores show here when the loop ends.")])
 
     def _follow(self, steps: Floats) -> None:
         radius = steps[0, 0]
@@ -77,6 +77,7 @@ class LoopPanel(QWidget):
         self._orbit.setData(position, velocity)
         self._now.setData(steps[-1:, 3], steps[-1:, 4])
         self._force.setData(step, force)
+        self.force.frame(y=force[len(force) // 10 :])  # The first kick would flatten the rest.
 
     def _done(self, outcome: Outcome) -> None:
         self.scores.show_rows((score_name(name), f"{value:.4g}") for name, value in outcome.scores.items())

@@ -20,6 +20,8 @@ pg.setConfigOptions(imageAxisOrder="row-major")
 Colour = int | str
 """A position among the theme's curves, or the name of one of its other colours."""
 
+_SIGNS = {Qt.PenStyle.NoPen: "●", Qt.PenStyle.SolidLine: "━━", Qt.PenStyle.DashLine: "╍╍"}
+
 
 def colour_of(colour: Colour, alpha: int = 255) -> QColor:
     theme = LOOK.theme
@@ -40,9 +42,8 @@ class Plot(pg.PlotWidget):
         self.plotItem.layout.setContentsMargins(2, 2, 12, 2)
         self._drawn: dict[Any, tuple[Colour, Qt.PenStyle, int]] = {}
         self._title = title
-        self._legend = pg.LegendItem(offset=(-4, 2), verSpacing=-6, labelTextSize="8pt")
-        self._legend.setParentItem(self.getViewBox())
-        self._legend.hide()
+        self._key: list[tuple[str, Colour, str]] = []
+        self.getViewBox().sigResized.connect(self._head)
         self._note = pg.LabelItem()
         self._note.setParentItem(self.getViewBox())
         self._note.anchor((0.5, 0.5), (0.5, 0.5))
@@ -54,16 +55,32 @@ class Plot(pg.PlotWidget):
     def entitle(self, title: str) -> None:
         self._title = title
         self.setAccessibleName(title)
-        self.setTitle(html.escape(title) or None, color=LOOK.theme.text, size="9pt")
-        self.plotItem.titleLabel.setMinimumWidth(0)  # A long title must not push the axes out of sight.
+        self._head()
+
+    def _head(self) -> None:
+        """The title, and under it the key, where it hides no data. Both wrap."""
+        key = [
+            f"<nobr><font color='{colour_of(colour).name()}'>{sign}</font> {html.escape(name)}</nobr>"
+            for sign, colour, name in self._key
+        ]
+        lines = filter(
+            None, (f"<b>{html.escape(self._title)}</b>" if self._title else "", "&nbsp;&nbsp; ".join(key))
+        )
+        heading = self.plotItem.titleLabel
+        heading.item.setTextWidth(max(self.width() - 75, 100))
+        heading.setText(f"<center>{'<br>'.join(lines)}</center>", color=LOOK.theme.text, size="9pt")
+        heading.setMinimumWidth(0)
+        heading.setMaximumHeight(height := heading.item.boundingRect().height())
+        heading.show()
+        self.plotItem.layout.setRowFixedHeight(0, height)
 
     def name_axes(self, x: str, y: str) -> None:
         for side, text in (("bottom", x), ("left", y)):
             name, _, unit = map(html.escape, text.partition("|"))
             axis = self.getAxis(side)
-            axis.autoSIPrefixScale = 1.0
-            axis.setLabel(name or None, units=unit or None)
-            axis.enableAutoSIPrefix(bool(unit))
+            ranges = ((0.0, np.inf),) if unit else ()
+            axis.setLabel(name or None, units=unit or None, siPrefixEnableRanges=ranges)
+            axis.updateAutoSIPrefix()
             axis.setTextPen(LOOK.theme.dim)
 
     def say(self, text: str) -> None:
@@ -90,8 +107,8 @@ class Plot(pg.PlotWidget):
         self._paint(item)
         self.addItem(item)
         if name:
-            self._legend.addItem(item, html.escape(name))
-            self._legend.show()
+            self._key.append((_SIGNS[style], colour, name))
+            self._head()
         return item
 
     def wipe(self, text: str = "") -> None:
@@ -99,8 +116,8 @@ class Plot(pg.PlotWidget):
         for item in self._drawn:
             self.removeItem(item)
         self._drawn.clear()
-        self._legend.clear()
-        self._legend.hide()
+        self._key.clear()
+        self._head()
         self.getAxis("bottom").setTicks(None)
         self.enableAutoRange()
         self.say(text)
@@ -124,12 +141,8 @@ class Plot(pg.PlotWidget):
     def _follow_theme(self) -> None:
         theme = LOOK.theme
         self.setBackground(theme.base)
-        self.entitle(self._title)
+        self._head()
         self._note.setText(self._note.text, color=theme.dim)
-        self._legend.setBrush(colour_of("base", 210))
-        self._legend.setLabelTextColor(theme.text)
-        for _, name in self._legend.items:
-            name.setText(name.text)
         for side in ("bottom", "left"):
             self.getAxis(side).setPen(theme.edge)
             self.getAxis(side).setTextPen(theme.dim)

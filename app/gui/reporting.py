@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from PySide6.QtWidgets import QDockWidget, QFrame, QProgressBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QFrame, QProgressBar, QSizePolicy, QTabWidget, QWidget
 
 from .session import Session
 from .widgets import button, given, label, row, text_box
@@ -40,6 +40,7 @@ class Activity(QWidget):
         )
         self.stop = button("Stop", worker.stop)
         self.setLayout(row(self.text, self.bar, self.stop))
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         worker.changed.connect(self._refresh)
 
     def _refresh(self) -> None:

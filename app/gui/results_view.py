@@ -55,7 +55,7 @@ class ResultsView(QWidget):
         self.body.addWidget(panel(column(self.recording, self.remarks, grow=self.recording)))
         lists = panel(column(self.list, label("Choose several to compare them.", "dim")))
         body = split(
-            "results", {split("results-left", {lists: 2, self.table: 3}, vertical=True): 2, self.body: 3}
+            "results", {split("results-left", {lists: 2, self.table: 3}, vertical=True): 3, self.body: 4}
         )
         self.setLayout(column(top, body, grow=body, margin=10))
 

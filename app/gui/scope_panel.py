@@ -5,7 +5,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from ...protocols.live import Frames
+from ...protocols.live.updates import Frames
 from .form import Choice
 from .plots import Plot, colour_of, staircase
 from .widgets import column, label, row
@@ -43,13 +43,13 @@ class ScopePanel(QWidget):
     def __init__(self, portrait: Plot) -> None:
         super().__init__()
         self.tap, self.lights, self.portrait = Choice(), Lights(), portrait
-        self.single = Plot("Drive and tap", "", "Voltage|V", _START)
+        self.single = Plot("", "Time|s", "Voltage|V", _START)
         self.stacked = Plot("Taps, with the instants at which nodes are read", "Time|s", "Tap", _START)
         for plot in (self.single, self.stacked):
             plot.getAxis("left").setWidth(52)
         self.stacked.setXLink(self.single)
-        self._drive, self._trace = self.single.curve(1, "Drive"), self.single.curve(0, "Tap")
-        self._marks = self.single.dots("text", size=5)
+        self._drive, self._trace = self.single.curve(1, "Drive"), self.single.curve(0, "Chosen tap")
+        self._marks = self.single.dots("text", "Node read", size=5)
         self._stack, self._all_marks = self.stacked.curve(0), self.stacked.dots("text", size=3)
         self._orbit = portrait.curve(0)
         self.frames: Frames | None = None
@@ -57,7 +57,8 @@ class ScopePanel(QWidget):
         self._middles, self._gain = np.zeros(0), 1.0
         lights = row(label("Tap"), self.tap, label("Clipping"), self.lights, grow=self.lights)
         layout = column(lights, self.single, self.stacked, grow=self.single)
-        layout.setStretch(2, 2)
+        layout.setStretch(1, 3)
+        layout.setStretch(2, 5)
         self.setLayout(layout)
 
     def take(self, frames: Frames) -> None:

@@ -12,7 +12,7 @@ from ...calibration.record import Calibration
 from ...drivers.disk import home
 from ...drivers.errors import MglabError
 from ...drivers.holding import holder, left_live, request_off
-from ...protocols.benches.recipe import Recipe, find_recipe
+from ...protocols.benches.recipe import BUILT_IN, Recipe, find_recipe
 from ...protocols.benches.switching_off import switch_off
 from ..backstage import bench_jobs, listing, queueing
 from ..backstage.listing import Listed
@@ -55,6 +55,7 @@ class Session(QObject):
         self._timers = [
             self._every(*each) for each in ((8, self._drain), (100, self._watch), (700, self._poll))
         ]
+        self._remember_bench()
         self._watch()
         self._poll()
 
@@ -68,6 +69,12 @@ class Session(QObject):
         with suppress(MglabError):
             return find_recipe(str(self.memory.value("bench", "sim-daq")), self.simulate)
         return find_recipe("sim-daq")
+
+    def _remember_bench(self) -> None:
+        self.memory.setValue("bench", self.recipe.source)
+        self.memory.setValue("simulate", self.simulate)
+        if self.recipe.source not in BUILT_IN:
+            self.remember("benches", Path(self.recipe.source))
 
     def warn(self, text: str) -> None:
         self.log(text)
@@ -103,10 +110,7 @@ class Session(QObject):
         if recipe != self.recipe and self.playing:
             self.bench.stop(self.playing)
         self.recipe, self.simulate = recipe, simulate
-        self.memory.setValue("bench", recipe.source)
-        self.memory.setValue("simulate", simulate)
-        if Path(recipe.source).is_file():
-            self.remember("benches", Path(recipe.source))
+        self._remember_bench()
         self._watch()
         self._watch_calibration()
         self.bench_changed.emit()

@@ -55,7 +55,7 @@ class _Trials(QAbstractTableModel):
     def headerData(self, section: int, side: Qt.Orientation, role: int = 0) -> Any:
         if role != Qt.ItemDataRole.DisplayRole or side != Qt.Orientation.Horizontal or not self.task:
             return None
-        return ["Trial", *(axis.title for axis in self.task.axes), *map(score_name, self.names), "Status"][
+        return ["Trial", *(axis.title for axis in self.task.axes), *map(score_name, self.names), "Cause"][
             section
         ]
 
@@ -64,12 +64,12 @@ class _Trials(QAbstractTableModel):
             return None
         place, column = divmod(int(self.order[index.row()]), task.trials.shape[1]), index.column()
         if column == self.columnCount() - 1:
-            if cause := task.failures.get(int(task.trials[place])):
-                return f"failed: {cause}"
-            return "pending" if np.isnan(task.values["nrmse"][place]) else "done"
+            return task.failures.get(int(task.trials[place]), "")
         value = self._keys(task, column)[place]
         if column <= len(task.axes):
             return task.axes[column - 1].text(value) if column else str(value)
+        if np.isnan(value) and column == len(task.axes) + 1:
+            return "failed" if int(task.trials[place]) in task.failures else "pending"
         return "" if np.isnan(value) else f"{value:.4g}"
 
 
@@ -96,7 +96,7 @@ class TrialTable(QTableView):
             return
         if not had_rows:
             for at in range(self._trials.columnCount()):
-                self.setColumnWidth(at, max(self.horizontalHeader().sectionSizeHint(at), 75))
+                self.setColumnWidth(at, max(self.horizontalHeader().sectionSizeHint(at), 68))
         kept = self.trial and self.trial in task.trials
         self.choose(self.trial if kept else task.typical, reveal=not kept)
         if kept:

@@ -55,7 +55,8 @@ class Window(QMainWindow):
         for worker in (session.desk, session.bench):
             self.statusBar().addPermanentWidget(Activity(worker))
         self.statusBar().setMinimumHeight(30)
-        session.informed.connect(self.statusBar().showMessage)
+        session.informed.connect(lambda text: self.statusBar().showMessage(text, 15_000))
+        session.output_changed.connect(lambda: session.output == "live" and self.statusBar().clearMessage())
 
         self._link_pages()
         self._add_menus()

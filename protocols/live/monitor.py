@@ -1,4 +1,4 @@
-"""Watching a bench: short NARMA-10 shots, one after another, as traces and as running scores."""
+"""Playing shot after shot with the settings of the moment, and scoring the latest."""
 
 import itertools
 import math
@@ -6,97 +6,33 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from ..calibration.record import Calibration
-from ..drivers.bench import Bench, Capture, Line
-from ..drivers.errors import CircuitError, InputError, Interrupted, ShotError
-from ..drivers.sampling import joined
-from ..drivers.signals import Floats, Recording
-from ..mock_hw.circuit.curve import transfer
-from ..mock_hw.circuit.line import loop_route, tap_routes
-from .benches.recipe import Recipe
-from .scoring import score
-from .settings import InputSettings, TrialSettings
-from .tasks.dataset import joined_series
-from .tasks.task import Series, Split
-from .trial import Seeds, Trial, acquire, prepare
+from ...calibration.record import Calibration
+from ...drivers.bench import Bench, Capture, Line
+from ...drivers.errors import CircuitError, InputError, Interrupted, ShotError
+from ...drivers.signals import Floats, Recording
+from ...mock_hw.circuit.curve import transfer
+from ...mock_hw.circuit.line import loop_route, tap_routes
+from ..scoring import score
+from ..settings import InputSettings, TrialSettings
+from ..tasks.dataset import joined_series
+from ..tasks.task import Series, Split
+from ..trial import Seeds, Trial, acquire, prepare
+from .frames import Cutter
+from .updates import FRAME_RATE, LAGS, Notice, RunningScores, Shot
 
-LAGS = 40
-"""How far back the running memory capacity looks."""
-FRAME_RATE = 50
 MOST_TAPS = 32
 _SPLIT = Split(LAGS, 80, 30)
 _INPUTS_PER_NODE = 14
 """The running scores use the latest shots that hold this many inputs for each node."""
-_COLUMNS = 600
-"""The most samples of a tap in a frame."""
-
-
-@dataclass(frozen=True)
-class Frames:
-    """Runs of samples that each start with an input, as a triggered scope would show them."""
-
-    taps: tuple[int, ...]
-    times: Floats
-    """Seconds from a frame's start, (columns,)."""
-    volts: NDArray[np.float32]
-    """(frames, taps, columns)."""
-    levels: Floats
-    """The drive, (frames, levels)."""
-    hold: float
-    read_taps: NDArray[np.int64]
-    read_times: Floats
-    """Which tap each of a frame's node samples is read from, and when."""
-    clipped: NDArray[np.bool_]
-    """For each tap."""
-
-
-@dataclass(frozen=True)
-class Shot:
-    """The latest shot's states, and where on its curve the node worked."""
-
-    states: Floats
-    curve: tuple[Floats, Floats]
-    visited: tuple[float, float, float]
-    """The lowest, median and highest input of the curve."""
-
-
-@dataclass(frozen=True)
-class RunningScores:
-    nrmse: float
-    baseline_nrmse: float
-    memory_capacity: float
-    inputs: int
-    """How many inputs they were trained and tested on."""
-
-
-@dataclass(frozen=True)
-class Notice:
-    """Why there are no scores. One that isn't `lasting` holds until the next good shot."""
-
-    text: str
-    lasting: bool = False
 
 
 class _Turned(Exception):
     """A knob was turned during the shot."""
-
-
-def starting_knobs(recipe: Recipe, calibration: Calibration | None) -> InputSettings:
-    """What the calibration suggests, or else a small signal about the idle level."""
-    if calibration and calibration.suggestion:
-        return InputSettings.parse(calibration.suggestion.model_dump() | {"mask": "uniform"})
-    limits, circuit = recipe.file.limits, recipe.file.circuit
-    low, high = limits.drive or (-1.0, 1.0)
-    bias, scale = limits.idle, (high - low) / 20
-    theta = (circuit.resolved().delay or 0) / 64 if recipe.kind == "model" else 1e-4
-    bias = float(np.clip(bias, low + scale, high - scale))
-    return InputSettings(theta=theta, scale=scale, bias=bias, mask="uniform")
 
 
 class Monitor:
@@ -168,7 +104,7 @@ class Monitor:
         return replace(trial, capture=capture)
 
     def _played(self, trial: Trial) -> Floats | None:
-        cutter = _Cutter(trial)
+        cutter = Cutter(trial)
 
         def cut(piece: Recording) -> None:
             self._pace(trial.settings.input)
@@ -209,46 +145,3 @@ def _running_scores(recent: deque[tuple[Trial, Floats]]) -> RunningScores:
     capacity = score(memory, joined_series(recalled, split, memory), states).scores["memory_capacity"]
     inputs = len(recent) * (split.train + split.test)
     return RunningScores(errors["nrmse"], errors["baseline_nrmse"], capacity, inputs)
-
-
-class _Cutter:
-    """Cuts a shot's pieces into frames, one for each input."""
-
-    def __init__(self, trial: Trial) -> None:
-        self._trial, self._next = trial, 0
-        self._pieces: list[Recording] = []
-        self._nodes = trial.settings.input.nodes
-        self._count = min(self._nodes, _COLUMNS // 6)
-        """Levels in a frame."""
-
-    def add(self, piece: Recording) -> Frames | None:
-        drive, schedule, nodes = self._trial.drive, self._trial.schedule, self._nodes
-        period, width = nodes * drive.hold, self._count * drive.hold
-        self._pieces = [each for each in self._pieces if _end(each) > self._next * period] + [piece]
-        last = min(math.floor((_end(piece) - width) / period), len(drive.levels) // nodes - 1)
-        inputs, self._next = np.arange(self._next, last + 1), max(self._next, last + 1)
-        if not len(inputs):
-            return None
-        recording = joined(iter(self._pieces))
-        times = np.linspace(0, width, int(np.clip(width / recording.interval, 3 * self._count, _COLUMNS)))
-        volts = np.empty((len(inputs), len(recording.channels), len(times)), np.float32)
-        for row, channel in enumerate(recording.channels):
-            places = (inputs[:, None] * period + times - channel.start) / recording.interval
-            before = np.clip(places.astype(np.int64), 0, recording.samples - 2)
-            left, right = (channel.codes[at].astype(np.float32) for at in (before, before + 1))
-            volts[:, row] = (left + (right - left) * (places - before)) * channel.scale + channel.offset
-        instants = ((np.arange(nodes) + 1) * drive.hold + schedule.lags) % period
-        return Frames(
-            tuple(channel.tap or 0 for channel in recording.channels),
-            times,
-            volts,
-            drive.levels.reshape(-1, nodes)[inputs, : self._count],
-            drive.hold,
-            schedule.taps[instants <= width],
-            instants[instants <= width],
-            np.array([channel.clipped() > 0 for channel in piece.channels]),
-        )
-
-
-def _end(piece: Recording) -> float:
-    return min(channel.start for channel in piece.channels) + (piece.samples - 1) * piece.interval

@@ -1,0 +1,73 @@
+"""What the live view is given to show, and the settings that it starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...calibration.record import Calibration
+from ...drivers.signals import Floats
+from ..benches.recipe import Recipe
+from ..settings import InputSettings
+
+LAGS = 40
+"""How far back the running memory capacity looks."""
+FRAME_RATE = 50
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Runs of samples that each start with an input, as a triggered scope would show them."""
+
+    taps: tuple[int, ...]
+    times: Floats
+    """Seconds from a frame's start, (columns,)."""
+    volts: NDArray[np.float32]
+    """(frames, taps, columns)."""
+    levels: Floats
+    """The drive, (frames, levels)."""
+    hold: float
+    read_taps: NDArray[np.int64]
+    read_times: Floats
+    """Which tap each of a frame's node samples is read from, and when."""
+    clipped: NDArray[np.bool_]
+    """For each tap."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    """The latest shot's states, and where on its curve the node worked."""
+
+    states: Floats
+    curve: tuple[Floats, Floats]
+    visited: tuple[float, float, float]
+    """The lowest, median and highest input of the curve."""
+
+
+@dataclass(frozen=True)
+class RunningScores:
+    nrmse: float
+    baseline_nrmse: float
+    memory_capacity: float
+    inputs: int
+    """How many inputs they were trained and tested on."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Why there are no scores. One that isn't `lasting` holds until the next good shot."""
+
+    text: str
+    lasting: bool = False
+
+
+def starting_knobs(recipe: Recipe, calibration: Calibration | None) -> InputSettings:
+    """What the calibration suggests, or else a small signal about the idle level."""
+    if calibration and calibration.suggestion:
+        return InputSettings.parse(calibration.suggestion.model_dump() | {"mask": "uniform"})
+    limits, circuit = recipe.file.limits, recipe.file.circuit
+    low, high = limits.drive or (-1.0, 1.0)
+    bias, scale = limits.idle, (high - low) / 20
+    theta = (circuit.resolved().delay or 0) / 64 if recipe.kind == "model" else 1e-4
+    bias = float(np.clip(bias, low + scale, high - scale))
+    return InputSettings(theta=theta, scale=scale, bias=bias, mask="uniform")

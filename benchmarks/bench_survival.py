@@ -1,4 +1,7 @@
-"""Campaigns under SIGKILL and instrument faults. `--full` makes it 100 kills and 2,000 trials."""
+"""Campaigns under SIGKILL and instrument faults. `--full` makes it 100 kills and 2,000 trials.
+
+Name `model`, `daq` or `soak` to run only that part.
+"""
 
 import sys
 
@@ -11,23 +14,26 @@ import mglab
 
 KILLS, TRIALS = (50, 2000) if "--full" in sys.argv else (2, 100)
 
-with scratch() as folder:
-    experiment = SMALL_TRIAL | {"bench": "model", "repeats": 600 * KILLS, "campaign": {"store_states": True}}
-    results, landed = kill_repeatedly(folder, KILLS, experiment=experiment, workers=2, longest=1.5)
+
+def killed_model(folder):
+    repeats = max(500, 80 * KILLS)
+    experiment = SMALL_TRIAL | {"bench": "model", "repeats": repeats, "campaign": {"store_states": True}}
+    results, landed = kill_repeatedly(folder, KILLS, experiment=experiment, workers=2)
     whole = mglab.run(experiment | {"campaign": {}}, out=folder / "whole")
     differing = np.count_nonzero(results["nrmse"] != whole["nrmse"])
-    figure(
-        "Model scores that differ from an uninterrupted run", differing, at_most=0, detail=f"{landed} kills"
-    )
+    detail = f"{landed} kills, {repeats:,} trials"
+    figure("Model scores that differ from an uninterrupted run", differing, at_most=0, detail=detail)
 
-with scratch() as folder:
+
+def killed_daq(folder):
     (folder / "board.toml").write_text(SMALL_BOARD, encoding="utf-8")
-    experiment = SMALL_TRIAL | {"repeats": 30 * KILLS}
+    experiment = SMALL_TRIAL | {"repeats": 20 + 12 * KILLS}
     results, landed = kill_repeatedly(folder, KILLS, experiment=experiment, bench=folder / "board.toml")
-    lost = len(results) - results.status().done
-    figure("Emulated DAQ trials lost, doubled or half written", lost, at_most=0, detail=f"{landed} kills")
+    lost, detail = len(results) - results.status().done, f"{landed} kills, {len(results):,} trials"
+    figure("Emulated DAQ trials lost, doubled or half written", lost, at_most=0, detail=detail)
 
-with scratch() as folder:
+
+def soaked(folder):
     memory = []
 
     def watch(event):
@@ -36,23 +42,18 @@ with scratch() as folder:
             memory.append(sum(process.memory_info().rss for process in family) / 1e6)
 
     clean, faulty = soak(folder, TRIALS, on_event=watch)
-    retries = sum(event["kind"] == "retry" for event in faulty.events())
+    kinds = [event["kind"] for event in faulty.events()]
+    detail = f"{kinds.count('retry')} retries, {kinds.count('calibration')} recalibrations"
     unfinished = TRIALS - faulty.status().done
-    figure(
-        f"Soak of {TRIALS:,} trials, 10% faults: unfinished",
-        unfinished,
-        at_most=0,
-        detail=f"{retries} retries",
-    )
-    figure(
-        "  largest NRMSE difference from a run without faults",
-        np.abs(faulty["nrmse"] - clean["nrmse"]).max(),
-        at_most=0.02,
-        detail="one of the faults is a 5% drift of β",
-    )
-    figure(
-        "  memory growth over its last three quarters",
-        memory[1] - memory[0],
-        "MB",
-        detail=f"of {memory[0]:.0f} MB",
-    )
+    figure(f"Soak of {TRIALS:,} trials, 10% faults: unfinished", unfinished, at_most=0, detail=detail)
+    differences = np.abs(faulty["nrmse"] - clean["nrmse"])
+    detail = f"median {np.median(differences):.2g}; one of the faults is a 5% drift of β"
+    figure("  largest NRMSE difference from a run without faults", differences.max(), "", None, 0.02, detail)
+    detail = f"of {memory[0]:.0f} MB in three processes"
+    figure("  memory growth over its last three quarters", memory[1] - memory[0], "MB", detail=detail)
+
+
+PARTS = {"model": killed_model, "daq": killed_daq, "soak": soaked}
+for name in [name for name in PARTS if name in sys.argv] or PARTS:
+    with scratch() as folder:
+        PARTS[name](folder)

@@ -121,7 +121,7 @@ def export(
     """
     from ...protocols.campaign import export as formats
 
-    rows = []
+    rows: formats.Rows = []
     for path in find_campaigns(folder):
         own = Results(path).references() if references else Results(path).rows()
         rows += own if path == folder else [{"campaign": path.name} | row for row in own]

@@ -14,7 +14,7 @@ from ..benches.recipe import BUILT_IN, Recipe, find_recipe
 from ..experiment import Experiment, ExperimentLike, as_experiment, unit_of
 from ..sweep import expand
 from ..tuning.journal import is_search
-from .database import FILE, Source
+from .database import Source
 from .notify import Notifier
 from .pool import MANY_TRIALS, Workers, worker_count
 from .results import Results
@@ -164,9 +164,11 @@ def run_queue(
         with recipe.open() as real:
             real.park()
     with closing(Workers(worker_count(workers), scheduler)) as others:
-        folder, experiment, recipe, _ = asked[0]
-        fresh = recipe.kind == "model" and not (folder / FILE).exists()
-        if fresh and experiment.repeats * len(expand(experiment.sweep, unit_of)) >= MANY_TRIALS:
+        _, experiment, recipe, _ = asked[0]
+        if (
+            recipe.kind == "model"
+            and experiment.repeats * len(expand(experiment.sweep, unit_of)) >= MANY_TRIALS
+        ):
             others.start()  # They load the solver while this process does.
         from .queueing import Queue
 

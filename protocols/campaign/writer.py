@@ -75,7 +75,10 @@ class Writer:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        with self._exit, suppress(MglabError):  # On a full disk, the error that ends the run says more.
+        with (
+            self._exit,
+            suppress(MglabError, sqlite3.Error),
+        ):  # On a full disk, the error that ends the run says more.
             cause = str(error) if isinstance(error, Exception) else ""
             self.set_state("stopped" if self.count("pending") else "finished", cause)
             self._sweep_up()
@@ -118,6 +121,11 @@ class Writer:
 
     def _sweep_up(self) -> None:
         """Remove half-written files, and requests that were meant for a process that has ended."""
+        for path in self.folder.glob("trials/*.h5.*.partial"):  # A power cut may undo a renaming.
+            name = path.name.rsplit(".", 2)[0]
+            stored = self._db.execute("SELECT file FROM trials WHERE trial = ?", (name[:-3],)).fetchone()
+            if stored and stored[0] and not path.with_name(name).exists():
+                path.replace(path.with_name(name))
         for leftover in (*self.folder.glob("*/*.partial"), *self.folder.glob("*.request")):
             with suppress(OSError):
                 leftover.unlink()

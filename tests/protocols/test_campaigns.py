@@ -99,6 +99,16 @@ def test_stored_files_open_in_plain_h5py_and_equal_a_replay(tmp_path):
     assert kept.traces().samples > kept.states.size
 
 
+def test_a_file_whose_renaming_a_power_cut_undid_is_put_back(tmp_path):
+    experiment = SMALL | {"campaign": {"store_states": True}}
+    trial = mglab.run(experiment, out=tmp_path).trial(1)
+    states = trial.states
+    trial.file.rename(f"{trial.file}.77.partial")
+    trial.file.with_name("000002.h5.77.partial").write_text("half written")
+    assert np.array_equal(mglab.run(experiment, out=tmp_path).trial(1).states, states)
+    assert list(tmp_path.glob("trials/*")) == [trial.file]
+
+
 def test_exports_agree_and_text_stays_text(tmp_path, cli):
     cases = [{"name": '=1+1,"x"', "input.bias": -0.1}, {"name": "θ", "input.bias": 0}]
     results = mglab.run(SMALL | {"sweep": {"case": cases}}, out=tmp_path)

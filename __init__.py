@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "Bench": "drivers.bench",
+    "Calibration": "calibration.record",
     "Capture": "drivers.bench",
     "Drive": "drivers.signals",
     "Experiment": "protocols.experiment",
@@ -16,6 +17,7 @@ _HOMES = {
     "Recording": "drivers.signals",
     "Results": "protocols.campaign.results",
     "analyse": "protocols.offline.analysis",
+    "calibrate": "app.calibrating",
     "export_drive": "protocols.offline.exporting",
     "dry_run": "protocols.campaign.engine",
     "load": "protocols.campaign.results",
@@ -23,6 +25,7 @@ _HOMES = {
     "read_recording": "drivers.files.reading",
     "run": "protocols.campaign.engine",
     "simulate": "mock_hw.circuit.simulation",
+    "tune": "protocols.tuning.engine",
 }
 __all__ = sorted(_HOMES)
 

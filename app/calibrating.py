@@ -37,7 +37,7 @@ class Calibrated:
         return self.calibration.summary() | {"changes": self.changes} | files
 
 
-def calibrate_bench(
+def calibrate(
     bench: Bench, out: str | Path | None = None, *, quick: bool = False, progress: Progress | None = None
 ) -> Calibrated:
     """Calibrate `bench`, make that its current calibration, map its regimes, and write the twin and report.

@@ -35,12 +35,22 @@ def set_up(extras: str) -> None:
     (ENVIRONMENT / f"installed-{digest}{extras}").touch()
 
 
+def without_qt() -> list[str]:
+    """Options that leave the window's tests out, on a server whose system lacks Qt's libraries."""
+    tried = subprocess.run([PYTHON, "-c", "import PySide6.QtWidgets"], capture_output=True, text=True)
+    if not tried.returncode:
+        return []
+    print(f"The window's tests are left out. {tried.stderr.splitlines()[-1]}", file=sys.stderr)
+    return ["-p", "no:pytest-qt", "--ignore", "tests/app/gui"]
+
+
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("mglab needs Python 3.11 or later.")
     if arguments[:1] == ["test"]:
         set_up("[dev]")
-        return subprocess.call([str(PROGRAMS / "pytest"), "-q", "-n", "auto", *arguments[1:]], cwd=ROOT)
+        options = ["-q", "-n", "auto", "--maxprocesses", "8", *without_qt(), *arguments[1:]]
+        return subprocess.call([str(PROGRAMS / "pytest"), *options], cwd=ROOT)
     set_up("")
     command = [str(PROGRAMS / "mglab"), *arguments]
     if os.name != "nt":

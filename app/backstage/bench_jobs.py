@@ -43,10 +43,10 @@ def check(job: Job, recipe: Recipe) -> tuple[Checkup, Path]:
 
 
 def calibrate(job: Job, recipe: Recipe, quick: bool) -> None:
-    from ..calibrating import calibrate_bench
+    from .. import calibrating
 
     with job.bench(recipe) as bench:
-        calibrate_bench(bench, quick=quick, progress=job.progress)
+        calibrating.calibrate(bench, quick=quick, progress=job.progress)
 
 
 def watch(job: Job, recipe: Recipe, knobs: InputSettings | None) -> None:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...protocols.benches.recipe import open_bench
-from ..calibrating import Calibrated, calibrate_bench
+from .. import calibrating
 from .terminal import console, progress_bar
 
 
@@ -31,7 +31,7 @@ def calibrate(
         Print the findings as JSON.
     """
     with open_bench(bench, simulate) as opened, progress_bar() as progress:
-        done = calibrate_bench(opened, out, quick=quick, progress=progress)
+        done = calibrating.calibrate(opened, out, quick=quick, progress=progress)
     if json:
         print(dumps(done.summary()))
     else:
@@ -39,7 +39,7 @@ def calibrate(
     console.print(f"Twin: {done.twin}\nReport: {done.report}")
 
 
-def _show(done: Calibrated) -> None:
+def _show(done: calibrating.Calibrated) -> None:
     output, found = Console(markup=False, highlight=False, emoji=False), done.calibration
     output.print(f"Bench {found.bench} ({'SIMULATED' if found.simulated else 'real'})")
     table = Table(box=None, show_header=False, pad_edge=False)

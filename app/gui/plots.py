@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from pyqtgraph.exporters import ImageExporter, SVGExporter
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QBuffer, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtSvg import QSvgGenerator
 
 from ...drivers.errors import InputError
 from ...drivers.signals import Floats
@@ -150,12 +150,21 @@ class Plot(pg.PlotWidget):
             self._paint(item)
 
     def save(self, path: Path) -> None:
+        """As it looks. A PNG has twice the screen's resolution."""
         if path.suffix.lower() not in (".png", ".svg"):
             raise InputError(f"Can't save a plot as {path.name!r}. End its name in .png or .svg.")
-        exporter = (SVGExporter if path.suffix.lower() == ".svg" else ImageExporter)(self.plotItem)
-        exporter.parameters()["width"] = 2 * self.width()
-        if exporter.export(str(path)) is False:
-            raise InputError(f"Can't write {path}.")
+        vector = QSvgGenerator(size=self.size(), viewBox=QRectF(self.rect()), resolution=self.logicalDpiX())
+        vector.setOutputDevice(buffer := QBuffer())
+        image = QImage(self.size() * 2, QImage.Format.Format_RGB32)
+        for item in self._drawn:  # Otherwise dots are drawn as small bitmaps.
+            item.setExportMode(True, {"antialias": True})
+        with QPainter(vector if path.suffix.lower() == ".svg" else image) as painter:
+            self.render(painter)
+        for item in self._drawn:
+            item.setExportMode(False)
+        if path.suffix.lower() == ".png":
+            image.save(buffer, "PNG")  # type: ignore[call-overload]
+        path.write_bytes(buffer.data().data())
 
 
 class StatesPlot(Plot):

@@ -1,0 +1,34 @@
+name: tests
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  tests:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, windows-latest, macos-latest]
+        python: ["3.11", "3.13"]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+      - name: Tests, lint, types and layers
+        if: runner.os == 'Linux'
+        run: .ci/run
+      - name: Install ngspice
+        if: runner.os == 'macOS'
+        run: brew install ngspice
+      - name: Tests
+        if: runner.os != 'Linux'
+        run: python scripts/start.py test

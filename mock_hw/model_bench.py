@@ -113,7 +113,7 @@ class ModelBench(SimulatedBench):
         self.check(drive, capture)
         steps, count = steps_for(self.circuit, drive), len(drive.levels)
         solvers = self._solvers(drive, capture, steps)
-        values = np.zeros(count)
+        values = np.empty(count)
         for shot, solver in enumerate(solvers):
             sampler, ahead = _sampler(self, solver, drive.hold, schedule, capture, shot)
             size, played = solver.block_size(drive.hold), 0
@@ -122,7 +122,8 @@ class ModelBench(SimulatedBench):
                 last = min(first + size, count)
                 solver.advance(levels_between(drive, played, last + ahead), drive.hold)
                 played = last + ahead
-                values[first:last] += sampler.read(first, last - first, capture.shots // len(solvers))
+                block = sampler.read(first, last - first, capture.shots // len(solvers))
+                values[first:last] = values[first:last] + block if shot else block
             sampler.refuse_clipped()
         if len(solvers) > 1:
             values /= len(solvers)

@@ -11,9 +11,11 @@ from ..drivers.signals import Floats
 
 def nmse(predictions: Floats, targets: Floats) -> float:
     """Mean squared error over the target's variance, averaged over the outputs. NRMSE is its root."""
-    if not np.ptp(targets, axis=0).all():
+    spread, misses = targets - targets[0], predictions - targets
+    spread -= spread.mean(axis=0)
+    if not (variances := np.einsum("ij,ij->j", spread, spread)).all():
         raise InputError("task: a target is constant over the scored steps, so its error has no scale.")
-    return float(np.mean(np.mean((predictions - targets) ** 2, axis=0) / targets.var(axis=0)))
+    return float((np.einsum("ij,ij->j", misses, misses) / variances).mean())
 
 
 @numba.njit(cache=True, nogil=True)

@@ -18,7 +18,10 @@ WHOLE, FRACTIONAL, TABLE = 0, 1, 2
 
 _FAST: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 compiled = njit(cache=True, **_FAST)
-inner = njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_FAST)
+# Without `_nrt=False`, counting references to the arrays can cost more than a short loop over them.
+inner = njit(
+    cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_FAST
+)
 
 _BATCH = 256
 _LOG_SERIES = tuple(2 / k for k in range(15, 0, -2))
@@ -80,12 +83,28 @@ def apply_curve(z: Array, count: int, kind: int, shape: Array) -> None:
 
 
 @inner
-def add_terms(
-    out: Array, to: int, source: Array, at: int, stride: int, width: int, terms: Any, row: int
-) -> None:
-    """Add one row of `terms` (see `scheme.Terms`) to `width` values of `out`, from `to` on."""
+def _sum_terms(
+    out: Array, to: int, width: int, base: Array, since: int, factor: float,
+    source: Array, at: int, stride: int, terms: Any, row: int,
+) -> None:  # fmt: skip
+    """Set `width` values of `out[to:]` to `factor` · `base[since:]` plus one row of `terms`."""
     starts, rows, shifts, weights = terms
     k, end = u(starts[row]), u(starts[row + 1])
+    if k + u(4) <= end:
+        k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+        a, b = u(at + rows[k] * stride + shifts[k]), u(at + rows[k1] * stride + shifts[k1])
+        c, d = u(at + rows[k2] * stride + shifts[k2]), u(at + rows[k3] * stride + shifts[k3])
+        wa, wb, wc, wd = weights[k], weights[k1], weights[k2], weights[k3]
+        for i in range(u(width)):
+            out[u(to) + i] = factor * base[u(since) + i] + (
+                wa * source[a + i] + wb * source[b + i] + wc * source[c + i] + wd * source[d + i]
+            )
+        k += u(4)
+    else:
+        a, wa = u(at + rows[k] * stride + shifts[k]), weights[k]
+        for i in range(u(width)):
+            out[u(to) + i] = factor * base[u(since) + i] + wa * source[a + i]
+        k += u(1)
     while k + u(4) <= end:
         k1, k2, k3 = k + u(1), k + u(2), k + u(3)
         a, b = u(at + rows[k] * stride + shifts[k]), u(at + rows[k1] * stride + shifts[k1])
@@ -101,6 +120,14 @@ def add_terms(
         for i in range(u(width)):
             out[u(to) + i] += wa * source[a + i]
         k += u(1)
+
+
+@inner
+def add_terms(
+    out: Array, to: int, source: Array, at: int, stride: int, width: int, terms: Any, row: int
+) -> None:
+    """Add one row of `terms` (see `scheme.Terms`) to `width` values of `out`, from `to` on."""
+    _sum_terms(out, to, width, out, to, 1.0, source, at, stride, terms, row)
 
 
 @compiled
@@ -132,9 +159,7 @@ def integrate(
         width, at = min(window, len(drive) - first), column + first
         for point in range(points):
             to = u(point * width)
-            for i in range(u(width)):
-                z[to + i] = drive[u(first) + i]
-            add_terms(z, point * width, x, at, stride, width, feedback, point)
+            _sum_terms(z, point * width, width, drive, first, 1.0, x, at, stride, feedback, point)
             if positive:
                 for i in range(u(width)):
                     z[to + i] = max(z[to + i], drive[u(first) + i])
@@ -152,9 +177,10 @@ def integrate(
         # Each cell's response from a start at zero; then the true starts; then their decay through the cell.
         for step in range(steps):
             before, to = u(step * stride + at), u((step + 1) * stride + at)
-            for i in range(u(width)):
-                x[to + i] = decay * x[before + i] if step else 0.0
-            add_terms(x, (step + 1) * stride + at, z, 0, width, width, forcing, step)
+            if step:
+                _sum_terms(x, to, width, x, before, decay, z, 0, width, forcing, step)
+            else:
+                _sum_terms(x, to, width, z, 0, 0.0, z, 0, width, forcing, step)
             if len(noise):
                 for i in range(u(width)):
                     x[to + i] += noise[(u(first) + i) * u(steps) + u(step)]
@@ -208,7 +234,7 @@ def read_columns(grid: Array, column: int, parts: int, terms: Any, line: int, ou
     x = grid.reshape(grid.size)
     out[:] = 0.0
     if lines == 1 and parts == 1:
-        add_terms(out, 0, x, column, stride, len(out), terms, 0)
+        _sum_terms(out, 0, len(out), out, 0, 0.0, x, column, stride, terms, 0)
         return
     for first in range(min(lines, len(out))):
         row, count = (line + first) % lines, u((len(out) - first - 1) // lines + 1)

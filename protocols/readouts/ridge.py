@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...drivers.signals import Floats
+from .bidiagonal import Bidiagonal
 from .narrow_qr import triangle_of
 
 _STRENGTHS = 10.0 ** np.arange(1, -27, -1)
@@ -69,7 +70,7 @@ def _householder(matrix: Floats, targets: Floats) -> _Reduced:
 
 def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
     steps, width = len(states), states.shape[1] + 1
-    if width <= min(steps, _NARROW) and targets.shape[1] <= _MANY_OUTPUTS:
+    if width <= _NARROW and targets.shape[1] <= _MANY_OUTPUTS:
         both = triangle_of(*(np.require(part, np.float64, "CW") for part in (states, centre, targets)))
         return _Reduced(both[:, :width], both[:, width:])
     matrix = np.empty((max(steps, width), width), order="F")
@@ -95,36 +96,38 @@ def _stacked(top: _Reduced, bottom: _Reduced) -> _Reduced:
     )
 
 
-def _best_strength(fit: _Reduced, held: _Reduced, steps: int, rounding: float) -> Floats:
-    """For each output, the penalty with which a fit to the `steps` rows of `fit` does best on `held`."""
-    left, singular, right = np.linalg.svd(fit.triangle[1:steps, 1:], full_matrices=False)
-    candidates = _STRENGTHS[:: 2 if fit.targets.shape[1] > _MANY_OUTPUTS else 1]
-    strengths = np.maximum(candidates * singular[0] ** 2, rounding**2)
-    strengths = strengths[strengths >= 1e-5 * singular[-1] ** 2]  # Weaker ones change nothing.
+def _best_strength(fit: _Reduced, held: _Reduced, rounding: float) -> Floats:
+    """For each output, the penalty with which a fit to `fit` does best on `held`."""
+    problem, many = Bidiagonal(fit.triangle[1:, 1:], fit.targets[1:]), fit.targets.shape[1] > _MANY_OUTPUTS
+    smallest, largest = problem.squared_range()
+    strengths = np.maximum(_STRENGTHS[:: 2 if many else 1] * largest, rounding**2)
+    strengths = strengths[strengths >= 1e-5 * smallest]  # Weaker ones change nothing.
     ones = held.triangle[:, :1] / fit.triangle[0, 0]
-    states = (held.triangle[:, 1:] - ones * fit.triangle[0, 1:]) @ right.T
+    states = problem.turned((held.triangle[:, 1:] - ones * fit.triangle[0, 1:]).T).T
     targets = held.targets - ones * fit.targets[0]
-    projected = left.T @ fit.targets[1:steps]
-    filters = singular / (singular**2 + strengths[:, None])
-    if targets.shape[1] == 1:
-        errors = np.square((filters * projected.T) @ states.T - targets.T).sum(axis=1, keepdims=True)
-    else:
-        misses = ((states * one) @ projected - targets for one in filters)
-        errors = np.array([np.einsum("ij,ij->j", miss, miss) for miss in misses])
-    return strengths[errors.argmin(axis=0)]
+
+    def errors(tried: Floats) -> Floats:
+        weights = problem.solve(tried)
+        misses = (states @ weights.reshape(len(weights), -1)).reshape(len(states), len(tried), -1)
+        misses -= targets[:, None]
+        return np.einsum("ijk,ijk->jk", misses, misses)
+
+    return strengths[np.vstack([*map(errors, strengths[:, None] if many else [strengths])]).argmin(axis=0)]
 
 
 def _solve(problem: _Reduced, strengths: Floats) -> Floats:
-    """The weights. One strength for all outputs needs no SVD: it is √strength·I as further rows."""
+    """The weights. One strength for all outputs is quickest as further rows, √strength·I."""
     centred = _Reduced(problem.triangle[1:, 1:], problem.targets[1:])
     if (strengths == strengths[0]).all():
         penalty = _Reduced(
             np.sqrt(strengths[0]) * np.eye(len(centred.triangle)), np.zeros_like(centred.targets)
         )
         return lapack.dtrtrs(*_stacked(centred, penalty))[0]
-    left, singular, right = np.linalg.svd(centred.triangle)
-    filters = singular[:, None] / (singular[:, None] ** 2 + strengths)
-    return right.T @ (filters * (left.T @ centred.targets))
+    reduced, weights = Bidiagonal(*centred), np.empty(centred.targets.shape)
+    for strength in np.unique(strengths)[:, None]:
+        outputs = strengths == strength
+        weights[:, outputs] = reduced.solve(strength, outputs)[:, 0]
+    return reduced.turned(weights, back=True)
 
 
 def _readout(problem: _Reduced, centre: Floats, weights: Floats, strength: Floats | None) -> Readout:
@@ -159,7 +162,7 @@ def ridge(states: Floats, targets: Floats, strength: float | None = None, valida
     if strength is None:
         cut = before_validation(len(states), validation)
         fit, held = (_reduce(states[part], targets[part], centre) for part in (slice(cut), slice(cut, None)))
-        problem, strengths = _stacked(fit, held), _best_strength(fit, held, cut, _rounding(states, centre))
+        problem, strengths = _stacked(fit, held), _best_strength(fit, held, _rounding(states, centre))
     else:
         problem, strengths = _reduce(states, targets, centre), np.full(targets.shape[1], float(strength))
     return _readout(problem, centre, _solve(problem, strengths), strengths)

@@ -118,7 +118,7 @@ def twin_against_bench(folder, seeds=(0, 1, 2), workers=None):
             for each in (guided, alone)
         ]
         figure(
-            name, guided.score, "NRMSE", at_most=alone.score, detail=f"shots used: {spent[0]} and {spent[1]}"
+            name, guided.score, "NRMSE", at_most=alone.score, detail=f" shots used: {spent[0]} and {spent[1]}"
         )
 
 

@@ -1,6 +1,6 @@
 """Calibration: errors on hidden boards and netlists, the twin's forecast of a score, cost and growth.
 
-`--full` takes more boards and whole tasks. Name parts to run only those: `hidden netlists`.
+`--full` takes more boards, and whole tasks on the example netlist. Name parts to run only those: `hidden netlists`.
 """
 
 import os
@@ -75,17 +75,17 @@ def netlists(folder):
         )
         found.save_twin(folder / "twin.toml")
         if FULL or number == 1:
-            forecast(name, recipe, found, find_recipe(folder / "twin.toml"), at_zero=FULL and not number)
+            forecast(name, recipe, found, find_recipe(folder / "twin.toml"), whole=FULL and not number)
 
 
-def forecast(name, recipe, found, twin, at_zero):
-    """The circuit and its twin get the same task, mask and converter noise."""
+def forecast(name, recipe, found, twin, whole):
+    """The circuit and its twin get the same task, mask and converter noise. Unless `whole`, it is short."""
     points = {"suggested": found.suggestion.model_dump() | {"mask": "uniform"}}
-    if at_zero:
+    if whole:
         points["bias 0"] = {"nodes": 32, "theta": 50e-6, "scale": 0.4, "mask": "binary"}
     for point, values in points.items():
         settings = TrialSettings.parse({"input": values, "converter": {"noise": NOISE}})
-        if not FULL:
+        if not whole:
             settings = settings.changed({"task.train": 700, "task.test": 400})
         real = run_trial(settings, Seeds(1, 1, 1), recipe, found.line).scores["nrmse"]
         told = run_trial(settings, Seeds(1, 1, 1), twin).scores["nrmse"]

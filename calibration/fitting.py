@@ -16,6 +16,7 @@ from .loop_fit import LoopFits, first_loop, fit_loop, predictions, refined
 from .plots import plots_of
 from .record import Calibration, HealthBaseline, Measured, Response, Tap
 from .regimes import swing_at_rest
+from .responses import with_responses
 from .shot import Shot, Trace
 from .suggestion import suggest
 from .taps import fit_tap, line_gain
@@ -57,10 +58,15 @@ def fit_calibration(
         refined(start, traces, ["arrivals", "clocks"], rounds=4).loop if arrivals else start, traces
     )
     loop = fits.best.loop
-    prediction = predictions(loop, traces)[-1]
+    predicted = predictions(loop, traces)
     taps = [_first_tap(fits, last.taps[0])]
-    taps += [fit_tap(prediction, last.trace(tap), onsets[tap].arrival) for tap in last.taps[1:]]
+    taps += [fit_tap(predicted[-1], last.trace(tap), onsets[tap].arrival) for tap in last.taps[1:]]
     faults.refuse_disorder(taps, loop.time_constant)
+    if len(loop.lags) > 1:
+        whole = (index for index, shot in enumerate(shots) if shot.taps == last.taps)
+        fastest = min(whole, key=lambda index: shots[index].drive.hold)
+        late = loop.arrivals[fastest] - loop.arrivals[-1]
+        taps = with_responses(predicted[fastest], shots[fastest], taps, late)
 
     draft = _draft(fits, taps, shots, bench=bench, limits=limits, simulated=simulated)
     if swing := swing_at_rest(draft, last.drive.rest):

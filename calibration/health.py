@@ -76,7 +76,7 @@ def tap_errors(calibration: Calibration, shot: Shot) -> tuple[dict[int, float], 
         np.array([first.delay.value]),
         np.array([calibration.clock_error]),
         first.offset.value,
-        response.start + response.step * np.arange(len(weights)) if response else np.zeros(1),
+        response.lags if response else np.zeros(1),
     )
     traces = [shot.trace(first.number)]
     loop = refined(loop, traces, ["arrivals", "clocks", "offset"], rounds=4).loop
@@ -85,9 +85,8 @@ def tap_errors(calibration: Calibration, shot: Shot) -> tuple[dict[int, float], 
     residuals = {first.number: prediction.residual + drift}
     for tap in calibration.taps[1:]:
         moved = tap.model_copy(update={"delay": Measured(value=tap.delay.value + late, error=0.0)})
-        residuals[tap.number] = TapView.of(prediction, shot.trace(tap.number), moved.delay.value).residual(
-            moved
-        )
+        view = TapView.of(prediction, shot.trace(tap.number), moved.delay.value, tap.response)
+        residuals[tap.number] = view.residual(moved)
     return {tap: float(np.hypot(np.std(left), left.mean() / 10)) for tap, left in residuals.items()}, late
 
 

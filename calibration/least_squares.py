@@ -60,12 +60,12 @@ def minimise(
     pulls = np.array([jacobian[:, block] @ left[block] for block in blocks]) / scale
     shifts = np.linalg.solve(normal + 1e-13 * np.eye(len(scale)), pulls.T)
     errors = np.minimum(np.linalg.norm(shifts, axis=1) / scale, 1e9)
-    return Solution(values, errors, held_back(left))
+    return Solution(values, errors, rms(left[~used]))
 
 
-def held_back(residual: Floats) -> float:
-    """The rms of the samples that `minimise` leaves out."""
-    return rms(residual[~_blocks(len(residual))[1]])
+def fitted_samples(count: int) -> NDArray[np.bool_]:
+    """Which of so many samples a fit uses. The others are held back to test it."""
+    return _blocks(count)[1]
 
 
 def _blocks(count: int) -> tuple[list[slice], NDArray[np.bool_]]:

@@ -75,7 +75,7 @@ class Prediction:
         """The span of the node's time over which `node` holds."""
         inside = slice(*np.searchsorted(times, [0.0, self.grid[-1]]))
         sparse = trace.interval / loop.time_constant
-        for passes_left in reversed(range(1 if sparse < 0.1 else 2 if sparse < 0.6 else 5)):
+        for passes_left in reversed(range(2 if sparse < 0.6 else 5)):
             self.z = self._by_level(self._delayed(self.node, loop.lags, loop.weights)) + trace.levels[:, None]
             self.forcing = loop.curve(self.z)
             self.expected, read = self._relaxed(self.forcing, times[inside] / self.step)

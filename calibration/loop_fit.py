@@ -138,6 +138,18 @@ def fit_roughly(start: Loop, trace: Trace) -> tuple[Loop, MackeyGlass | None]:
     return loop, None if fractional else formula.loop.curve
 
 
+def smears(loop: Loop, trace: Trace) -> bool:
+    """Whether a short impulse response predicts clearly better than `loop`'s pure delay."""
+    opening = [trace.first(int(loop.delay / trace.hold) + 800)]
+    pure = refined(loop, opening, ["weights"], rounds=1).held_back
+    if pure < GOOD_ENOUGH * np.std(trace.volts):
+        return False
+    return (
+        refined(_spread(loop, *_RESPONSES[0]), opening, ["weights"], rounds=2).held_back
+        < CLEARLY_BETTER * pure
+    )
+
+
 def fit_loop(start: Loop, traces: Sequence[Trace]) -> LoopFits:
     """Fit ever freer models, from a rough pure delay, and keep the simplest that predicts as well as any."""
     names = [*TIMING, "weights", "curve"]

@@ -25,7 +25,7 @@ def plots_of(
     if len(calibration.taps) > 1:
         plots["taps"] = _taps(calibration)
     if response := calibration.response:
-        times = calibration.delay.value + response.start + response.step * np.arange(len(response.weights))
+        times = calibration.delay.value + response.lags
         lines = (
             series("Fitted", 1e3 * times, np.cumsum(response.weights), "line"),
             series(

@@ -11,7 +11,7 @@ from ..drivers.signals import Drive, Floats
 from . import drives, faults
 from .fitting import fit_calibration, rough_loop, tap_onsets
 from .loop import Loop
-from .loop_fit import fit_roughly
+from .loop_fit import fit_roughly, smears
 from .playing import play, sampled
 from .record import Calibration
 from .shot import Shot
@@ -77,6 +77,8 @@ class _Session:
         delay = loop.delay / hold
         levels = np.append(drives.tap_levels(self.span, delay), drives.trial_levels(self.span, delay))
         coarse = time_constant / (3 if len(bench.taps) > 4 and loop.delay > 50 * time_constant else 6)
+        if len(bench.taps) > 1 and smears(loop, shots[0].trace(first[0])):
+            shots += self._play_fast(loop, hold, drives.MOST_LEVELS - self.played - len(levels))
         shots.append(self._play(levels, hold, bench.taps, coarse, line))
 
         self.tell("Fitting the twin", 0.75)
@@ -84,6 +86,14 @@ class _Session:
             shots, bench=bench.name, limits=bench.limits, simulated=bench.simulated, start=loop
         )
         return found.model_copy(update={"levels_played": self.played})
+
+    def _play_fast(self, loop: Loop, usual: float, most: int) -> list[Shot]:
+        """A shot for the line's response, if the bench allows. Levels have no power at 1 / hold."""
+        hold = self._playable(drives.rounded_hold(loop.time_constant / 3), self.bench.taps)
+        count = (1000 * loop.time_constant + loop.delay) / hold
+        if hold >= usual or count > most:
+            return []
+        return [self._play(drives.random_levels(self.span, count, 700), hold, self.bench.taps, hold / 3)]
 
     def diagnose(self) -> None:
         """Raise the fault behind a symptom, if a look at the board at rest and at every tap shows one."""

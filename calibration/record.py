@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..drivers.bench import Limits, Line
 from ..drivers.disk import whole_file
 from ..drivers.errors import InputError
+from ..drivers.signals import Floats
 from .curves import Curve, FreeForm, MackeyGlass
 
 if TYPE_CHECKING:
@@ -38,6 +40,10 @@ class Response(Part):
     start: float
     step: float
     weights: tuple[float, ...]
+
+    @property
+    def lags(self) -> Floats:
+        return self.start + self.step * np.arange(len(self.weights))
 
 
 class Tap(Part):

@@ -1,4 +1,4 @@
-"""Each tap's delay, gain, offset and impulse response, against the node as the first tap shows it."""
+"""Each tap's delay, gain and offset, against the node as the first tap shows it."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,11 @@ from numba import njit
 
 from ..drivers.signals import Floats
 from .least_squares import minimise
-from .loop import GRID_ERROR, Loop, Prediction
-from .loop_fit import CLEARLY_BETTER, GOOD_ENOUGH
+from .loop import GRID_ERROR, Prediction
 from .record import Measured, Response, Tap
 from .shot import Trace
 
 _MOST_SAMPLES = 6000
-_RESPONSES = ((2, 5), (4, 14), (8, 30))
-"""Time constants before and after its delay that a tap's response is given, in the order tried."""
-_LONGEST_RESPONSE = 120
 _UNKNOWN = Measured(value=0.0, error=0.0)
 
 
@@ -28,12 +24,15 @@ class TapView:
     volts: Floats
 
     @classmethod
-    def of(cls, prediction: Prediction, trace: Trace, delay: float) -> "TapView":
+    def of(
+        cls, prediction: Prediction, trace: Trace, delay: float, response: Response | None = None
+    ) -> "TapView":
         """The samples that show the part of the node's voltage that is known."""
         loop = prediction.loop
         times = trace.times * (1 - loop.clocks[prediction.index])
-        before, after = (loop.time_constant * size + 2 * trace.hold for size in _responses(loop, 0.0)[-1])
-        span = [prediction.known[0] + after, prediction.known[1] - before]
+        margin = 3 * (loop.time_constant + trace.hold)
+        reach = response.lags[[-1, 0]] if response else 0.0
+        span = np.add(prediction.known, [margin, -margin]) + reach
         chosen = np.arange(*np.searchsorted(times - delay, span))
         if len(chosen) > _MOST_SAMPLES:
             chosen = chosen[np.sort(np.random.default_rng(0).choice(len(chosen), _MOST_SAMPLES, False))]
@@ -48,7 +47,7 @@ class TapView:
 
     def residual(self, tap: Tap) -> Floats:
         response = tap.response or Response(start=0.0, step=1.0, weights=(1.0,))
-        lags = tap.delay.value + response.start + response.step * np.arange(len(response.weights))
+        lags = tap.delay.value + response.lags
         return self.volts - tap.offset.value - tap.gain.value * (np.array(response.weights) @ self.node(lags))
 
 
@@ -65,7 +64,7 @@ def _shifted(signal: Floats, places: Floats, shifts: Floats) -> Floats:
 
 
 def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
-    """A tap's values, its noise aside. `rough_delay` must be right to within a level or so."""
+    """A tap's values, its noise and response aside. `rough_delay` must be right to within a level or so."""
     view, loop = TapView.of(prediction, trace, rough_delay), prediction.loop
     tried = rough_delay + np.linspace(-1, 1, 25) * (trace.hold + loop.time_constant)
     shown = view.node(tried)
@@ -91,51 +90,7 @@ def fit_tap(prediction: Prediction, trace: Trace, rough_delay: float) -> Tap:
         pure.errors, GRID_ERROR * np.array([5 * loop.time_constant, pure.values[1], np.std(view.volts)])
     )
     delay, gain, offset = (Measured(value=v, error=e) for v, e in zip(pure.values, errors, strict=True))
-    tap = Tap(number=trace.tap, delay=delay, gain=gain, offset=offset, noise=_UNKNOWN)
-    return tap if len(loop.lags) == 1 else _with_response(view, tap, pure.held_back)
-
-
-def _responses(loop: Loop, along: float) -> list[tuple[int, int]]:
-    """The last has room for a reflection from the line's end, at a tap that is `along` seconds down it."""
-    before, after = _RESPONSES[-1]
-    echo = min(int(2 * (loop.delay - along) / loop.time_constant) + 14, _LONGEST_RESPONSE)
-    return [*_RESPONSES, (before, echo)] if echo > after else list(_RESPONSES)
-
-
-def _with_response(view: TapView, tap: Tap, error: float) -> Tap:
-    """`tap` with the shortest impulse response that predicts it about as well as any."""
-    loop = view.prediction.loop
-    step, best = loop.time_constant / 6, tap
-    along = max(tap.delay.value - min(loop.arrivals[view.prediction.index], 0.0), 0.0)
-    for before, after in _responses(loop, along):
-        if error < 2 * GOOD_ENOUGH * np.std(view.volts):
-            break
-        lags = step * np.arange(-min(6 * before, int(along / step)), 6 * after + 1)
-        design = np.vstack([view.node(tap.delay.value + lags), np.ones(len(view.times))])
-        fit = minimise(
-            lambda values, design=design: view.volts - values @ design,  # type: ignore[misc]
-            lambda _, design=design: design,  # type: ignore[misc]
-            np.append(best.gain.value * _weights_at(best, lags), best.offset.value),
-            np.eye(len(lags), len(design)) / (0.2 * abs(tap.gain.value)),
-            rounds=1 if best.response else 2,
-        )
-        if fit.held_back > CLEARLY_BETTER * error:
-            continue
-        error, gain = fit.held_back, fit.values[:-1].sum()
-        found = {
-            "response": Response(start=lags[0], step=step, weights=tuple(fit.values[:-1] / gain)),
-            "gain": Measured(value=gain, error=tap.gain.error),
-            "offset": Measured(value=fit.values[-1], error=fit.errors[-1]),
-        }
-        best = tap.model_copy(update=found)
-    return best
-
-
-def _weights_at(tap: Tap, lags: Floats) -> Floats:
-    """The tap's response so far, among more `lags` of the same step."""
-    start, weights = (tap.response.start, tap.response.weights) if tap.response else (0.0, (1.0,))
-    first = int(np.argmin(abs(lags - start)))
-    return np.pad(weights, (first, len(lags) - first - len(weights)))
+    return Tap(number=trace.tap, delay=delay, gain=gain, offset=offset, noise=_UNKNOWN)
 
 
 def line_gain(taps: list[Tap], delay: Measured) -> Measured | None:

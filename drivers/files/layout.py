@@ -213,7 +213,9 @@ def _take_side_settings(rows: list[Row]) -> dict[str, Row]:
     settings: dict[str, Row] = {}
     for top, row in enumerate(rows[:10]):
         for c in range(len(row) - 4):
-            if plain(row[c]) == "recordlength" and row[c + 3] and not is_number(row[c + 2]):
+            # A second "Record Length" there heads the next channel's own table (Tektronix MSO).
+            beside_data = row[c + 3] not in ("", row[c]) and not is_number(row[c + 2])
+            if plain(row[c]) == "recordlength" and beside_data:
                 for beside in rows[top:]:
                     if len(beside) > c + 2:
                         if beside[c]:

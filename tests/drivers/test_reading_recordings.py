@@ -194,3 +194,19 @@ def test_curves_follow_a_smooth_signal_up_to_its_corners(tmp_path):
     channel = recording.channels[0]
     assert recording.samples == 401
     np.testing.assert_allclose(channel.volts(), signal(recording.times(channel)), atol=1e-3)
+
+
+def test_channels_with_tables_of_their_own_side_by_side(tmp_path):
+    lines = [
+        "Model,MSO54,,Model,MSO54",
+        "Record Length,3,,Record Length,3",
+        "Vertical Units,V,,Vertical Units,A",
+    ]
+    lines += ["", "TIME,CH1,,TIME,CH2", *(f"{k}e-6,{k}.5,,{k}e-6,-{k}.25" for k in range(3))]
+    (tmp_path / "all.csv").write_text("\n".join(lines) + "\n")
+    recording = mglab.read_recording(tmp_path / "all.csv")
+    assert recording.interval == pytest.approx(1e-6)
+    assert [(c.name, c.unit, c.volts()[-1]) for c in recording.channels] == [
+        ("CH1", "V", 2.5),
+        ("CH2", "A", -2.25),
+    ]

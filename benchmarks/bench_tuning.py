@@ -130,7 +130,7 @@ def jfet(folder):
         "readout": {"lines": 1},
         "tune": {"input.scale": [0.02, 0.45], "input.bias": [-0.15, 0.22], "delay_in_levels": [40, 130]}
         | MASK,
-        "search": {"budget": 120, "steps": 240, "starts": 2, "series": 2, "shots": 2},
+        "search": {"budget": 100, "steps": 100, "starts": 1, "series": 2, "shots": 0},
     }
     tuning = tune(tables, bench=str(JFET), out=folder / "jfet")
     untuned = np.median(tuning.test_scores(UNTUNED))

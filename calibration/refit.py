@@ -11,7 +11,7 @@ from ..drivers.errors import CircuitError, InputError
 from ..drivers.signals import Drive, Floats
 from ..drivers.window import DEFAULT_WINDOW
 from .curves import FreeForm
-from .least_squares import held_back, minimise
+from .least_squares import fitted_samples, minimise
 from .record import Calibration, Measured
 from .shot import rms
 from .twin import played, quiet_twin
@@ -54,7 +54,9 @@ def refit(calibration: Calibration, shots: Sequence[LevelShot]) -> Calibration:
         return np.array([(here - residual(moves + _NUDGE * row)) / _NUDGE for row in np.eye(count)])
 
     moves = np.zeros(count)
-    error, fit = held_back(residual(moves)), minimise(residual, slopes, moves, np.eye(count), rounds=8)
+    before = residual(moves)
+    error = rms(before[~fitted_samples(len(before))])
+    fit = minimise(residual, slopes, moves, np.eye(count), rounds=8)
     if fit.held_back < error:
         moves, error = fit.values, fit.held_back
     spread = rms(np.array([np.std(shot.values) for shot in shots]))

@@ -57,6 +57,8 @@ def summary(tuning: Tuning) -> dict[str, str]:
         facts |= {key: _value(key, value) for key, value in tuning.winner["values"].items()}
         if tuning.winner["mask"]:
             facts["input.mask_values"] = counted(len(tuning.winner["mask"]), "tuned value")
+        if ends := tuning.facts.get("at_an_end"):
+            facts["At an end of its range"] = ", ".join(ends)
         facts["Optional encodings"] = "; ".join(encodings(best)) or "none"
     power = 2 if tuning.headline == "nmse" else 1
     baseline = [score**power for score in tuning.test_scores(FINAL, "baseline_nrmse")]

@@ -140,10 +140,10 @@ class Judge:
             self.seeds._replace(input=self.seeds.input + draw),
         )
 
-        def parts(point: Floats) -> tuple[Floats, Floats]:
+        def parts(point: Floats) -> tuple[list[float], Floats]:
             place = np.array(start.place)
             place[smooth] = point[: len(smooth)] * _STRIDE
-            return place, point[len(smooth) :]
+            return place.tolist(), point[len(smooth) :]
 
         try:
             fine = self.surrogate.rehearse(
@@ -184,4 +184,4 @@ class Judge:
             if not best[0] < before - 1e-6:
                 break
         place, values = parts(best[1])
-        return self.score(replace(self.at("refine", place.tolist(), values.round(6).tolist()), steps=taken))
+        return self.score(replace(self.at("refine", place, values.round(6).tolist()), steps=taken))

@@ -93,7 +93,7 @@ def tune(
             space, winner = _search(progress, given, recipe)
             best = space.base.changed(space.changes(winner.values, winner.mask) | {"bench": recipe.source})
             progress.flush()
-            journal.note(winner=asdict(winner), best=best.given())
+            journal.note(winner=asdict(winner), best=best.given(), at_an_end=space.at_an_end(winner.values))
         _score_winner(progress, given, recipe)
     return Tuning(folder)
 

@@ -188,6 +188,15 @@ class Space:
         """The tuned values, under their keys in `[tune]`."""
         return {key: axis.value(float(at)) for (key, axis), at in zip(self.axes.items(), place, strict=True)}
 
+    def at_an_end(self, values: Mapping[str, Any]) -> list[str]:
+        """The keys whose value is at an end of its range, which may have held the search back."""
+        ranges = {key: axis for key, axis in self.axes.items() if isinstance(axis, Range)}
+        return [
+            key
+            for key, axis in ranges.items()
+            if values[key] in (axis.low, axis.high) or abs(axis.place(values[key]) - 0.5) > 0.499
+        ]
+
     def start(self) -> list[float]:
         """The point nearest the experiment's own settings."""
         theta, nodes, delay = self.base.input.theta, self.base.input.nodes, self._delay

@@ -161,6 +161,11 @@ def test_converter_noise_drives_the_scale_up(tmp_path):
     assert scale(3e-3) > 2 * scale(0.0)
 
 
+def test_a_winner_that_its_range_held_back_is_pointed_out(tmp_path):
+    noisy = small({"input.scale": [1e-3, 1e-2]} | MASK, {"converter.noise": 1e-3, "search.budget": 5})
+    assert tune(noisy, out=tmp_path, workers=1).facts["at_an_end"] == ["input.scale"]
+
+
 def test_a_capacity_is_raised_and_the_setting_that_matters_is_named(tmp_path):
     ranges = {"circuit.beta": [0.05, 0.9], "input.shift": [-0.01, 0.01]}
     tuning = tune(

@@ -1,6 +1,7 @@
 """Calibration: errors on hidden boards and netlists, the twin's forecast of a score, cost and growth.
 
-`--full` takes more boards, and whole tasks on the example netlist. Name parts to run only those: `hidden netlists`.
+`--full` takes more boards, and whole tasks on the example netlist.
+Name parts to run only those: `hidden netlists`.
 """
 
 import os

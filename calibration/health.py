@@ -114,7 +114,7 @@ def changes(old: Calibration, new: Calibration) -> list[str]:
             f"it had {listed(list(before))} connected, and now has {listed(list(new.line.tap_delays))}",
         ]
     for name, unit in (("delay", "s"), ("gain", ""), ("offset", "V"), ("noise", "V")):
-        moves = []
+        moves: list[str] = []
         for tap in new.taps:
             was, now = getattr(before[tap.number], name), getattr(tap, name)
             least = {"delay": 0.05 * time_constant, "gain": 0.005 * abs(was.value), "offset": 0.01 * signal}

@@ -124,7 +124,7 @@ class Prediction:
         places = np.clip((self.loop.delay + lags) / self.step, 0, len(signal) - 2)
         whole = places.astype(np.intp)
         first, size = whole[0], whole[-1] - whole[0] + 2
-        kernel = np.bincount(whole - first, weights * (whole + 1 - places), size)
+        kernel = np.bincount(whole - first, weights * (whole + 1 - places), size).astype(np.float64)
         kernel += np.bincount(whole - first + 1, weights * (places - whole), size)
         return np.convolve(
             np.pad(signal[: len(signal) - first], (first + size - 1, 0), "edge"), kernel, "valid"

@@ -189,7 +189,7 @@ def _spread(loop: Loop, before: float, after: float) -> Loop:
     first = min(int(4 * before), int(0.6 * loop.delay / step))
     weights = np.zeros(first + int(4 * after) + 1)
     weights[first + np.rint(loop.lags / step).astype(int)] = loop.weights
-    return replace(loop, lags=step * (np.arange(len(weights)) - first), weights=weights)
+    return replace(loop, lags=step * (np.arange(len(weights), dtype=np.float64) - first), weights=weights)
 
 
 def _zeroed(loop: Loop, traces: Sequence[Trace]) -> Loop:

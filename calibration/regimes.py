@@ -152,8 +152,8 @@ def _on_board(calibration: Calibration, bench: Bench, bias: float, beta: float) 
 
 def _orbit_plots(regimes: Regimes) -> dict[str, Plot]:
     def dots(orbits: tuple[Orbit, ...], axis: str, label: str) -> list:
-        points = [(getattr(orbit, axis), value) for orbit in orbits for value in orbit.extremes]
-        return [series(label, *np.transpose(points), "dots")] if points else []
+        points = np.array([(getattr(orbit, axis), value) for orbit in orbits for value in orbit.extremes])
+        return [series(label, points[:, 0], points[:, 1], "dots")] if len(points) else []
 
     def by_regime(orbits: tuple[Orbit, ...], axis: str) -> list:
         kinds = ("fixed point", "oscillation", "chaos")

@@ -39,13 +39,23 @@ def find_ngspice() -> str:
     )
 
 
+def _decoded(data: bytes) -> str:
+    """LTspice saves UTF-16 or Latin-1, and writes µ for micro. A µ that was misread would be taken as 1."""
+    if b"\0" in data:
+        text = data.decode("utf-16-be" if data[:1] in b"\0\xfe" else "utf-16-le", "replace")
+    else:
+        text = data.decode("utf-8", "surrogateescape").replace("\udcb5", "µ")
+    text = re.sub("[\udc80-\udcff]", "?", re.sub("[µμ]", "u", text.removeprefix("\ufeff")))
+    return re.sub(r"\r\n?", "\n", text)
+
+
 class Netlist:
     """A circuit with a node `in` to drive, and nodes `tap0`, `tap1` ... to read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            text = _decoded(path.read_bytes())
         except OSError as error:
             raise InputError(f"circuit.netlist: can't read {path}: {error.strerror}.") from None
         self.text = _OWN_BUSINESS.sub("", text)
@@ -57,7 +67,9 @@ class Netlist:
         if "in" not in nodes or not self.taps:
             raise InputError(f"{path} needs a node `in` for the drive, and nodes `tap0`, `tap1` ... to read.")
         if sources := [
-            words[0] for words in elements if words[0][0] == "v" and set(words[1:3]) == {"in", "0"}
+            words[0]
+            for words in elements
+            if words[0][0] == "v" and set(words[1:3]) in ({"in", "0"}, {"in", "gnd"})
         ]:
             raise InputError(
                 f"{path} already drives `in` from {sources[0].upper()}. Remove it: the bench adds its own."

@@ -59,7 +59,7 @@ class SpiceBench(SimulatedBench):
         interval = drive.hold / (capture.samples_per_level or SAMPLES_PER_LEVEL)
 
         def voltages(first: int, last: int) -> Iterator[Mapping[int, Floats]]:
-            times = interval * np.arange(first, last)
+            times = interval * np.arange(first, last, dtype=np.float64)
             for _ in range(capture.shots):
                 yield {tap: waveforms.read(tap, times) for tap in capture.taps or self.taps}
 

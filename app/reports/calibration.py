@@ -113,7 +113,7 @@ def _stretches(orbits: Sequence[Orbit], axis: str, unit: str = "") -> str:
     if len(runs) > 5:
         mixed = runs[2:-1]
         regimes = " or ".join(dict.fromkeys(regime for regime, _ in mixed))
-        runs[2:-1] = [(regimes, [mixed[0][1][0], mixed[-1][1][-1]])]  # type: ignore[list-item]
+        runs[2:-1] = [(regimes, [mixed[0][1][0], mixed[-1][1][-1]])]
     return ", ".join(
         f"{regime} at {at[0]:.3g}{unit}"
         if len(at) == 1
@@ -141,7 +141,7 @@ def _draw(page: Page, calibration: Calibration, name: str) -> None:
     plot: Plot | None = calibration.plots.get(name)
     if not plot or not plot.series:
         return
-    data = {}
+    data: dict[str, tuple[float, ...]] = {}
     for series in plot.series:
         data |= {f"{series.label}: {plot.x_label}": series.x, f"{series.label}: {plot.y_label}": series.y}
     with page.figure(

@@ -124,7 +124,11 @@ class Station:
             raise
         if duration / granted.interval * len(granted.spans) > LONG_TRANSFER:
             self.park()  # Nothing could stop the output until the transfer had ended.
-        return digitiser.fetch()
+        try:
+            return digitiser.fetch()
+        except InstrumentError:
+            self.live = self.live or bool(self._idle)  # A power cut also takes the generator back to 0 V.
+            raise
 
     def park(self) -> None:
         """Bring the output to idle. Neither a broken link nor an impatient second Ctrl-C stops this."""

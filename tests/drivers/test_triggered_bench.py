@@ -153,6 +153,14 @@ def test_a_fault_ends_in_a_right_result_or_a_named_error_and_the_next_shot_works
         assert read(bench, drive_of(600, seed=2))[1] < 0.02
 
 
+def test_the_idle_level_is_restored_after_a_power_cut_in_a_long_transfer(monkeypatch):
+    monkeypatch.setattr("mglab.drivers.shots.station.LONG_TRANSFER", 1000)
+    with bench_with({"limits.idle": 0.3, **IMPATIENT}) as bench:
+        bench.rig.inject("power_cycle")
+        with pytest.raises(InstrumentError):
+            read(bench, drive_of(600))
+
+
 @pytest.mark.parametrize("seed", [0, 1], ids=["same drive", "another drive"])
 def test_a_stale_record_is_named(seed):
     with bench_with() as bench:

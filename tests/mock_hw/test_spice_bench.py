@@ -70,6 +70,16 @@ def test_the_example_has_its_designed_timing():
 
 
 @needs_ngspice
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_netlist_is_read_however_it_was_saved(tmp_path, encoding):
+    path = tmp_path / "rc.cir"
+    path.write_bytes("* Réseau\r\nR1 IN TAP0 1k\r\nC1 TAP0 0 0.1µ\r\n.backanno\r\n.end\r\n".encode(encoding))
+    spice = SpiceBench("spice", CircuitSettings(kind="spice", netlist=path))
+    node = spice.play(mglab.Drive(np.ones(10), 100e-6), Capture(samples_per_level=1)).tap(0).volts()
+    assert node[1:4] == pytest.approx(1 - np.exp(-np.arange(1, 4)), abs=0.01)
+
+
+@needs_ngspice
 def test_a_broken_netlist_and_a_stop_are_named(tmp_path):
     drive = mglab.Drive(LEVELS, 50e-6)
     with pytest.raises(CircuitError, match="nowhere"):

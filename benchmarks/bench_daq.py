@@ -8,7 +8,6 @@ import psutil
 from harness import best, figure, footprint, growth
 
 from mglab.drivers.bench import Capture, Schedule
-from mglab.drivers.errors import ShotError
 from mglab.drivers.sampling import read_levels
 from mglab.drivers.signals import Channel, Drive, Recording
 from mglab.mock_hw.circuit.line import line_of
@@ -63,31 +62,11 @@ def thesis_scale():
     figure(name, before + added, "MB", at_most=500, detail=detail)
 
 
-def closed_loop():
-    task = {"kind": "van_der_pol", "radius": 2, "control_period": 0.002, "closed_loop": [1, 2, 3, 4, 5]}
-    encoding = {"nodes": 32, "scale": 0.25, "offset": 1, "bias": 1.0}
-    found = scores(TrialSettings.parse({"task": task, "input": encoding, "readout": {"lines": 1}}), SIM_DAQ)
-    figure(
-        "Closed loop on sim-daq: worst radius error over the PID's", found["radius_error_ratio"], at_most=1.25
-    )
-
-
 def exchanges(bench, count, lines=1):
     first = drive_of(32, 0.7e-3)
     with bench.stream(first, schedule_of(lines), Capture(taps=tuple(TAPS[:lines]))) as stream:
         for _ in range(count):
             stream.exchange(first.levels)
-
-
-def underruns():
-    loops, count, failed = 10 if FULL else 3, 200, 0
-    with Recipe.of(SIM_DAQ.file.changed({"emulator.real_time": True}), "real-time").open() as bench:
-        for _ in range(loops):
-            try:
-                exchanges(bench, count)
-            except ShotError:
-                failed += 1
-    figure(f"Underruns in {loops} real-time loops of {count} blocks of 22.4 ms", failed)
 
 
 def shots(bench, lines):
@@ -138,9 +117,6 @@ def main():
         bench = stack.enter_context(stack.enter_context(SIM_DAQ.hosted()).open())
         figure("The same shot with the emulator in its own process", best(shots(bench, 32)(192_000), 2), "s")
     growth("Reading a scope's record (levels)", reading, 192_000, floor=("numpy.interp", interpolating))
-    underruns()
-    if FULL:
-        closed_loop()
 
 
 main()

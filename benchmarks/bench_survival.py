@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import psutil
 from harness import figure, scratch
-from ordeals import SMALL_BOARD, SMALL_TRIAL, kill_repeatedly, soak
+from ordeals import SMALL_BOARD, SMALL_TRIAL, kill_repeatedly, soak, unexplained
 
 import mglab
 
@@ -46,9 +46,9 @@ def soaked(folder):
     detail = f"{kinds.count('retry')} retries, {kinds.count('calibration')} recalibrations"
     unfinished = TRIALS - faulty.status().done
     figure(f"Soak of {TRIALS:,} trials, 10% faults: unfinished", unfinished, at_most=0, detail=detail)
-    differences = np.abs(faulty["nrmse"] - clean["nrmse"])
-    detail = f"median {np.median(differences):.2g}; one of the faults is a 5% drift of β"
-    figure("  largest NRMSE difference from a run without faults", differences.max(), "", None, 0.02, detail)
+    errors, moved = unexplained(clean, faulty), np.abs(faulty["nrmse"] - clean["nrmse"])
+    detail = f"drift moved NRMSE by {np.median(moved):.2g} (median) to {moved.max():.2g}"
+    figure("  worst error of any state, of the states' spread", 100 * errors.max(), "%", None, 5, detail)
     detail = f"of {memory[0]:.0f} MB in three processes"
     figure("  memory growth over its last three quarters", memory[1] - memory[0], "MB", detail=detail)
 

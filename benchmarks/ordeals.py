@@ -9,10 +9,13 @@ import time
 from contextlib import suppress
 
 import h5py
+import numpy as np
 import psutil
 from harness import best, command
 
 import mglab
+from mglab.protocols.benches.recipe import BenchFile, Recipe
+from mglab.protocols.trial import acquire, prepare
 
 SMALL_BOARD = """simulated = true
 [daq]
@@ -144,3 +147,34 @@ def soak(folder, trials, fault_rate=0.1, on_event=None):
             mglab.run(experiment, bench=bench, out=folder / name, on_event=on_event if rate else None)
         )
     return campaigns
+
+
+def unexplained(clean, faulty):
+    """For each trial of a soak, the largest error of any of its states, as a share of their spread.
+
+    A score follows from its states, but can't judge them: one fault is a true drift of β, and 5% of that
+    moves some of these short trials' NRMSE by 0.2. So the error is what is left of the difference from the
+    clean run once some share of that drift, solved on the model, has been taken out.
+    """
+    errors = []
+    for row in clean:
+        right, found = clean.trial(row["trial"]), faulty.trial(row["trial"])
+        before, share = _drifted(right, 0), 0.0
+        whole, difference = _drifted(right, 1) - before, found.states - right.states
+        left = difference
+        for _ in range(2):
+            share = float(np.clip(share + np.vdot(left, whole) / np.vdot(whole, whole), 0, 1))
+            left = difference - (_drifted(right, share) - before)
+        errors.append(np.abs(left).max() / right.states.std())
+    return np.array(errors)
+
+
+def _drifted(trial, share):
+    """A stored trial's states on the model of its board, with a share of the emulator's drift."""
+    circuit, drift = trial.recipe.circuit, trial.recipe.file.emulator.drift
+    file = BenchFile(circuit=circuit.changed({"beta": circuit.beta * (1 - share * drift)}))
+    settings = trial.settings.changed(
+        {"acquisition.window": trial.provenance["shot"]["window"], "readout.lines": trial.notes["lines"]}
+    )
+    with Recipe.of(file, "board").open() as model:
+        return acquire(prepare(settings, trial.seeds, model, model.line), model).states

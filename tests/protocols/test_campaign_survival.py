@@ -4,10 +4,20 @@ import os
 import signal
 from contextlib import nullcontext
 
+import h5py
 import numpy as np
 import psutil
 import pytest
-from ordeals import SMALL_BOARD, SMALL_TRIAL, eventually, kill_repeatedly, launch, soak, workers_of
+from ordeals import (
+    SMALL_BOARD,
+    SMALL_TRIAL,
+    eventually,
+    kill_repeatedly,
+    launch,
+    soak,
+    unexplained,
+    workers_of,
+)
 
 import mglab
 from mglab.drivers.errors import InstrumentError
@@ -171,6 +181,10 @@ def test_faults_in_one_shot_of_five_corrupt_no_score(tmp_path, cli):
     clean, faulty = soak(tmp_path, 40, fault_rate=0.2)
     assert faulty.status().done == 40 and retries(faulty.folder)
     assert faulty["nrmse"] == pytest.approx(clean["nrmse"], abs=0.02)
+    assert unexplained(clean, faulty).max() < 0.05
+    with h5py.File(faulty.trial(5).file, "a") as file:
+        file["states"][100, 3] = file["states"][100, 4]
+    assert list(np.flatnonzero(unexplained(clean, faulty) > 0.05)) == [4]
     assert f"Retries: {len(retries(faulty.folder))}, last on" in cli("status", faulty.folder).out
     played = sorted(clean, key=lambda row: row["finished"])
     assert [row["trial"] for row in played] != list(range(1, 41))

@@ -153,9 +153,8 @@ def recorded_by_hand(
     before = int(lead / hold) + 1
     drive = Drive(np.pad(levels, (before, 0), "edge"), hold, levels[0])
     fine = bench.play(drive, Capture(taps, 2 * bench.line.delay, samples_per_level=int(4 * per_sample)))
-    ticks = np.arange(int((drive.duration + bench.line.delay * 1.5) / hold * per_sample)) * (
-        hold / per_sample
-    )
+    lasting = (drive.duration + 1.5 * bench.line.delay) * (1 + clock_error)
+    ticks = np.arange(0, lasting, hold / per_sample)
     instants = before * hold - lead + ticks / (1 + clock_error)
     traces = [np.interp(instants, fine.times(fine.tap(tap)), fine.tap(tap).volts()) for tap in taps]
     return ticks - ticks[len(ticks) // 2], np.array(traces)

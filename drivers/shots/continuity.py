@@ -45,7 +45,9 @@ def time_jump(
             edge = time_edge(channel, interval, hold, symbols, rough, time_constant)
             if edge.error < TOLERANCE * hold / 10:
                 timed[level] = (edge.time - due) / hold
-    if timed and np.ptp(list(timed.values())) > TOLERANCE:
+    # A jump skews the markers' clock, and so moves most stretches. One that is off alone was fitted badly.
+    offsets = list(timed.values())
+    if timed and np.ptp(offsets) > TOLERANCE and np.median(np.abs(offsets)) > TOLERANCE / 10:
         return max(timed.items(), key=lambda item: abs(item[1]))
     return None
 

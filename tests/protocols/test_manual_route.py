@@ -227,3 +227,17 @@ def test_a_board_is_calibrated_from_rough_timing_and_one_recording(lab, tmp_path
     with mglab.open_bench(tmp_path / "found" / "twin.toml") as twin:
         assert twin.line.time_constant == pytest.approx(100e-6, rel=0.01)
         assert [twin.line.delay, twin.line.tap_delays[8]] == pytest.approx([11.2e-3] * 2, rel=1e-4)
+
+
+def test_a_slow_node_with_strong_echoes_is_not_taken_for_a_jump_in_time(tmp_path):
+    (tmp_path / "board.toml").write_text('[circuit]\ndelay = "3.2 s"\nexponent = 2\ntaps = 8\n')
+    task = {"kind": "santa_fe", "train": 600, "test": 300, "start": 2700}
+    drive = {"theta": "50 ms", "scale": 0.5, "mask": "uniform"}
+    experiment = {"bench": str(tmp_path / "board.toml"), "seed": 2, "task": task, "input": drive}
+    direct = mglab.run(experiment | {"readout": {"lines": 1}}, out=tmp_path / "direct", workers=1)
+    file = mglab.export_drive(experiment, tmp_path / "drive.csv").waveforms[0].path
+    with mglab.open_bench(tmp_path / "board.toml") as bench:
+        times, traces = recorded_by_hand(bench, file, (8,), clock_error=1e-4, lead=0.123)
+    np.savez(tmp_path / "take.npz", time=times, tap=traces[0])
+    by_hand = mglab.analyse(tmp_path / "take.npz", tmp_path / "out", drive=file)
+    assert by_hand["nrmse"][0] < 0.7 * direct["baseline_nrmse"][0]

@@ -60,17 +60,27 @@ def reading(folder):
 
         return make
 
-    growth("read CSV (rows)", reader(), 200_000)
-    growth("read semicolons and decimal commas (rows)", reader(pattern="%.7e;%.4e\n", comma=True), 200_000)
-    growth("read aligned columns (rows)", reader(pattern="  %.7e    %.4e\n"), 200_000)
-    for name in ("labview.lvm", "daqmx.tdms"):
+    def loadtxt(rows):
+        file = scope_csv(folder / "peer.csv", rows)
+        return lambda: np.loadtxt(file, delimiter=",", skiprows=1)
+
+    floor = "numpy.loadtxt on commas", loadtxt
+    growth("read CSV (rows)", reader(), 200_000, floor=floor)
+    growth(
+        "read semicolons and decimal commas (rows)",
+        reader(pattern="%.7e;%.4e\n", comma=True),
+        200_000,
+        floor=floor,
+    )
+    growth("read aligned columns (rows)", reader(pattern="  %.7e    %.4e\n"), 200_000, floor=floor)
+    for name in ("labview.lvm", "daqmx.tdms", "tektronix.mat"):
 
         def make(rows, name=name):
             (own := folder / str(next(numbers))).mkdir()
             file = save_as(own, name, np.arange(rows) * 1e-6, rng.normal(size=(2, rows)))
             return lambda: mglab.read_recording(file)
 
-        growth(f"read {name.partition('.')[2]} (rows)", make, 50_000)
+        growth(f"read {name.partition('.')[2]} (rows)", make, 50_000, floor=floor)
 
 
 def manual_route(folder):
@@ -90,16 +100,22 @@ def manual_route(folder):
 
     direct = mglab.run(usual, out=out(), workers=1)
     figure("NARMA-10 on the model: NRMSE", direct["nrmse"][0], at_most=round(direct["baseline_nrmse"][0], 3))
-    drive, times, traces = recorded(usual)
-    for name in FILES if FULL else ("rigol.csv", "picoscope.csv", "tektronix.mat"):
-        by_hand = mglab.analyse(save_as(folder, name, times, traces), out(), drive=drive)["nrmse"][0]
+    for name in FILES if FULL else ("rigol.csv", "tektronix.mat"):
+        drive, times, traces = recorded(usual)
+        traces += rng.normal(0, 20e-6, traces.shape)
+        by_hand = mglab.analyse(file := save_as(folder, name, times, traces), out(), drive=drive)["nrmse"][0]
         figure(f"  by hand, as {name}: difference", abs(by_hand - direct["nrmse"][0]), at_most=0.02)
+    seconds = best(lambda: command("analyse", file, "--drive", drive, "--out", out()), 1, warm=False)
+    figure("  the last through `mglab analyse`", seconds, "s", detail=f"{len(times):,} samples")
 
     def sized(steps):
         return usual.changed({"task.washout": steps // 30, "task.train": steps // 2, "task.test": steps // 2})
 
-    def exporting(steps):
-        return lambda: mglab.export_drive(sized(steps), out() / "drive.csv")
+    def exporting(name):
+        return lambda steps: lambda: mglab.export_drive(sized(steps), out() / name)
+
+    def savetxt(steps):
+        return lambda: np.savetxt(folder / "peer.csv", rng.random((64 * steps, 2)), "%.9g", ",")
 
     def analysing(steps):
         drive, times, traces = recorded(sized(steps))
@@ -120,13 +136,15 @@ def manual_route(folder):
         experiment = usual.changed({"task.kind": "file", "task.file": path})
         return lambda: mglab.run(experiment, out=out(), workers=1)
 
-    growth("export a drive (inputs)", exporting, 3000)
+    growth("export a drive as CSV (inputs)", exporting("drive.csv"), 3000, floor=("numpy.savetxt", savetxt))
+    growth("export a drive as WAV (inputs)", exporting("drive.wav"), 3000)
     growth("analyse a recording (inputs)", analysing, 3000 if FULL else 1000, small=300)
     growth("retrain stored trials (trials)", retraining, 10)
     growth("analyse a table of 50 states (rows)", table, 5000)
     growth("run a series from a file (rows)", series, 5000)
 
 
-with scratch() as folder:
-    reading(folder)
-    manual_route(folder)
+if __name__ == "__main__":
+    with scratch() as root:
+        reading(root)
+        manual_route(root)

@@ -85,7 +85,7 @@ def study(
         console.print("Give the same command to resume it.")
         return 1
     report(out)
-    # Some of the papers' settings drive a simulated node into its pole. That is a result, not a fault.
+    # Some of the papers' settings lose control of the oscillator. That is a result, not a fault.
     faults = (
         s.failed and not (r.bench == "model" and s.done) for r, s in zip(campaigns, statuses, strict=True)
     )

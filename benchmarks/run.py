@@ -1,4 +1,4 @@
-"""Run the benchmarks: `python benchmarks/run.py [TOPIC ...]`. Each topic runs in a process of its own."""
+"""Run the benchmarks: `python benchmarks/run.py [--full] [TOPIC ...]`, each topic in a process of its own."""
 
 import os
 import subprocess
@@ -8,7 +8,8 @@ from pathlib import Path
 from harness import scratch
 
 topics = {path.stem.removeprefix("bench_"): path for path in sorted(Path(__file__).parent.glob("bench_*.py"))}
-chosen = sys.argv[1:] or list(topics)
+full = [word for word in sys.argv[1:] if word == "--full"]
+chosen = [word for word in sys.argv[1:] if word != "--full"] or list(topics)
 if unknown := set(chosen) - set(topics):
     sys.exit(f"No benchmark is called {', '.join(sorted(unknown))}. Choose from: {', '.join(topics)}.")
 status = 0
@@ -16,5 +17,5 @@ for topic in chosen:
     print(f"\n== {topic}", flush=True)
     with scratch() as home:
         settings = {"MGLAB_HOME": str(home), "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-        status |= subprocess.call([sys.executable, topics[topic]], env=os.environ | settings)
+        status |= subprocess.call([sys.executable, topics[topic], *full], env=os.environ | settings)
 sys.exit(status)

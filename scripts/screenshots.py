@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtTest import QTest
+from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication, QWidget
 
 from mglab.app.gui.session import Session
@@ -18,18 +18,25 @@ from mglab.app.gui.window import Window
 PICTURES = Path(__file__).resolve().parent.parent / "docs" / "pictures"
 
 
+def pause(milliseconds: int) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
 def tour(window: Window, folder: Path) -> None:
     session = window.session
 
     def wait(condition: Callable[[], object]) -> None:
         while not condition():
-            QTest.qWait(50)
+            pause(50)
+            assert not window.banner.isVisible(), window.banner.message.text()
 
     def take(name: str, page: QWidget, theme: str = "light") -> None:
         window.use_theme(theme)
         window.go(page)
         window.statusBar().clearMessage()
-        QTest.qWait(1500)
+        pause(1500)
         window.grab().save(str(folder / f"{name}.png"), quality=0)
 
     for name, page, start in (
@@ -55,7 +62,7 @@ def tour(window: Window, folder: Path) -> None:
     page = window.experiment
     page.editor.edit({"sweep": {"input.scale": [0.05, 0.1, 0.2, 0.3], "input.mask": ["uniform", "binary"]}})
     page.folder.setText("runs/scale-and-mask")
-    QTest.qWait(500)
+    pause(500)
     page.dry_run.click()
     wait(page.estimate.text)
     take("experiment", page)

@@ -1,6 +1,7 @@
 """The window's jobs that use the bench."""
 
 import time
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,12 @@ _LOOP_FRAMES = 150
 """Updates of the phase plane in each closed loop."""
 _LOOP_SECONDS = 4.0
 """How long a simulated loop is drawn out to, so that it can be watched."""
+
+
+def warm_up(_job: Job) -> None:
+    """Load what playing takes, so that the first click is answered at once."""
+    for module in ("benches.instruments", "live.monitor"):
+        import_module(f"...protocols.{module}", __package__)
 
 
 def connect(job: Job, recipe: Recipe) -> list[str]:

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 from ...drivers.errors import MglabError
 from ...drivers.processes import ENDING_SIGNALS
 from ...protocols.benches.recipe import find_recipe
+from ..backstage import bench_jobs
 from ..backstage.worker import unexpected
 from .session import Session
 from .window import Window
@@ -39,6 +40,7 @@ def launch(files: Sequence[Path], bench: str | None, simulate: bool) -> int:
     window.show()
     for path in files:
         window.open_path(path)
+    session.bench.start(bench_jobs.warm_up)
     gc.freeze()  # A full collection over every imported module would stall the window.
     try:
         return application.exec()

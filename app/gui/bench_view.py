@@ -67,12 +67,8 @@ class BenchView(QWidget):
         )
         self.readings = Facts(*(name.capitalize() for name in TAP_COLUMNS))
         self.tabs = QTabWidget()
-        for page, name in (
-            (self.guide, "Wiring"),
-            (self.findings, "Check"),
-            (self.readings, "Taps as measured"),
-        ):
-            self.tabs.addTab(page, name)
+        self.tabs.addTab(self.guide, "Wiring")
+        self.tabs.addTab(split("check", {self.findings: 2, self.readings: 3}, vertical=True), "Check")
         actions = row(
             self.connect_button,
             self.check_button,
@@ -190,7 +186,7 @@ class BenchView(QWidget):
         ):
             return
         self.findings.show_rows([])
-        self.tabs.setCurrentWidget(self.findings)
+        self.tabs.setCurrentIndex(1)
         self._conclude("")
         self._session.play(
             bench_jobs.check, label="Checking", item=self._found, done=self._checked, failed=self._failed

@@ -12,7 +12,7 @@ from ...protocols.benches.bench_file import BenchFile
 from .plots import Colour, colour_of
 from .theme import LOOK
 
-_WIDTH, _HEIGHT = 660, 190
+_WIDTH, _HEIGHT = 675, 190
 _LINE = QRectF(370, 44, 250, 30)
 _NAMED_TAPS = 6
 
@@ -98,7 +98,7 @@ class LoopDiagram(QWidget):
                 _text(painter, QRectF(socket - 40, reader.top() + 2, 80, 16), f"{name}: {tap}")
         if not few:
             _text(painter, QRectF(_LINE.left() - 50, 92, 52, 16), f"tap {min(taps)}")
-            _text(painter, QRectF(_LINE.right() - 2, 92, 46, 16), f"tap {max(taps)}")
+            _text(painter, QRectF(_LINE.right() + 2, 92, 44, 16), f"tap {max(taps)}")
 
 
 def _text(painter: QPainter, area: QRectF, text: str, colour: Colour = "dim") -> None:

@@ -10,8 +10,9 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
 from ...drivers.errors import InputError, MglabError
-from ...protocols.benches.recipe import Recipe, find_recipe
+from ...protocols.benches.recipe import BUILT_IN, Recipe, find_recipe
 from ...protocols.experiment import Experiment, sweepable
+from ...protocols.live.updates import starting_knobs
 from ...protocols.studies.catalogue import studies
 from ...protocols.studies.own_board import for_own_board
 from ...protocols.tuning.settings import DELAY_IN_LEVELS
@@ -78,7 +79,8 @@ class ExperimentView(QWidget):
         self._settled.timeout.connect(self._refresh)
         editor.changed.connect(self._edited)
         editor.filed.connect(self._started)
-        session.bench_changed.connect(self._follow_bench)
+        for signal in (session.bench_changed, session.calibration_changed):
+            signal.connect(self._follow_bench)
         self._follow_bench()
 
     def _starting_points(self) -> QMenu:
@@ -109,9 +111,14 @@ class ExperimentView(QWidget):
             start = Document.read(
                 Experiment, TEMPLATES["experiment" if recipe.name == "model" else "narma10"]
             )
-            self.editor.begin(start.changed({"bench": recipe.source}).text, "narma10")
-            self._suggest_folder()
-        self._edited()
+            changes: dict[str, Any] = {"bench": recipe.source}
+            if recipe.source not in BUILT_IN:
+                knobs = starting_knobs(recipe, self._session.calibration).given()
+                changes |= {f"input.{name}": value for name, value in knobs.items()}
+            self.editor.begin(start.changed(changes).text, "narma10")
+            if not self.folder.text():
+                self._suggest_folder()
+        self._settled.start()
 
     def _suggest_folder(self) -> None:
         name = re.sub(r"[^\w.-]+", "-", self.editor.name).strip(".-") or "campaign"
@@ -197,6 +204,7 @@ class ExperimentView(QWidget):
                     session.use_bench(recipe.source)
                 session.bench.stop()
             queueing.add(experiment, recipe, folder, tunes)
+            self._untouched = False
             session.remember("campaigns", folder)
             session.refresh_campaigns()
             self._suggest_folder()

@@ -122,7 +122,7 @@ class LiveView(QTabWidget):
             case Frames():
                 self._waiting.append(update)
             case Shot():
-                self._notify("")
+                self._notify("The board oscillates by itself at this bias." if update.oscillates else "")
                 self._show_shot(update)
             case RunningScores():
                 self._show_scores(update)

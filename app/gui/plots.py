@@ -70,7 +70,7 @@ class Plot(pg.PlotWidget):
         heading.item.setTextWidth(max(self.width() - 75, 100))
         heading.setText(f"<center>{'<br>'.join(lines)}</center>", color=LOOK.theme.text, size="9pt")
         heading.setMinimumWidth(0)
-        heading.setMaximumHeight(height := heading.item.boundingRect().height())
+        heading.setMaximumHeight(height := heading.item.boundingRect().height() if self._title or key else 4)
         heading.show()
         self.plotItem.layout.setRowFixedHeight(0, height)
 

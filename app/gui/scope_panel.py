@@ -1,4 +1,4 @@
-"""The live traces: the drive with one tap in volts, every tap stacked, and a clipping light for each."""
+"""The live traces: the drive and one tap in volts, every tap stacked, and a clipping light for each."""
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
@@ -43,22 +43,25 @@ class ScopePanel(QWidget):
     def __init__(self, portrait: Plot) -> None:
         super().__init__()
         self.tap, self.lights, self.portrait = Choice(), Lights(), portrait
-        self.single = Plot("", "Time|s", "Voltage|V", _START)
+        self.drive, self.single = Plot("", "", "Drive|V", _START), Plot("", "", "Chosen tap|V", _START)
         self.stacked = Plot("Taps, with the instants at which nodes are read", "Time|s", "Tap", _START)
-        for plot in (self.single, self.stacked):
-            plot.getAxis("left").setWidth(52)
-        self.stacked.setXLink(self.single)
-        self._drive, self._trace = self.single.curve(1, "Drive"), self.single.curve(0, "Chosen tap")
-        self._marks = self.single.dots("text", "Node read", size=5)
+        for plot in (self.drive, self.single, self.stacked):
+            plot.getAxis("left").setWidth(56)
+        for plot in (self.drive, self.single):
+            plot.hideAxis("bottom")
+            plot.setMinimumHeight(70)
+            plot.setXLink(self.stacked)
+        self._drive, self._trace = self.drive.curve(1), self.single.curve(0)
+        self._marks = self.single.dots("text", size=5)
         self._stack, self._all_marks = self.stacked.curve(0), self.stacked.dots("text", size=3)
         self._orbit = portrait.curve(0)
         self.frames: Frames | None = None
         self.frames_shown = 0
         self._middles, self._gain = np.zeros(0), 1.0
         lights = row(label("Tap"), self.tap, label("Clipping"), self.lights, grow=self.lights)
-        layout = column(lights, self.single, self.stacked, grow=self.single)
-        layout.setStretch(1, 3)
-        layout.setStretch(2, 5)
+        layout = column(lights, self.drive, self.single, self.stacked)
+        for at, share in enumerate((0, 2, 2, 7)):
+            layout.setStretch(at, share)
         self.setLayout(layout)
 
     def take(self, frames: Frames) -> None:
@@ -71,7 +74,7 @@ class ScopePanel(QWidget):
             ticks = [(-at, str(tap)) for at, tap in enumerate(frames.taps)][::-every]
             self.stacked.getAxis("left").setTicks([ticks])
             self.stacked.setYRange(-len(frames.taps) + 0.2, 0.8, padding=0.02)
-            for plot in (self.single, self.stacked, self.portrait):
+            for plot in (self.drive, self.single, self.stacked, self.portrait):
                 plot.say("")
         self.frames = frames
         lows, highs = frames.volts.min(axis=(0, 2)), frames.volts.max(axis=(0, 2))
@@ -79,8 +82,9 @@ class ScopePanel(QWidget):
         self._gain = (2.2 if len(lows) > 8 else 1.0) / (float(np.max(highs - lows)) or 1.0)
         self.lights.show_lights(dict(zip(frames.taps, frames.clipped.tolist(), strict=True)))
         at = self.tap.currentIndex()
-        self.single.setXRange(0, frames.times[-1], padding=0)
-        self.single.frame(y=[lows[at], highs[at], frames.levels.min(), frames.levels.max()])
+        self.stacked.setXRange(0, frames.times[-1], padding=0)
+        self.drive.frame(y=frames.levels)
+        self.single.frame(y=[lows[at], highs[at]])
         self.portrait.frame([lows[at], highs[at]], [lows[0], highs[0]])
         self.portrait.entitle(f"Phase portrait: tap {frames.taps[0]} against tap {frames.taps[at]}")
 

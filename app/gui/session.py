@@ -51,6 +51,7 @@ class Session(QObject):
         self.bench.lost.connect(lambda: self._park([self.recipe]))
         self.playing: Ticket | None = None
         self._calibration_file: tuple[Path, float] | None = None
+        self._bench_file: tuple[Path, int] | None = None
         self._listing: Ticket | None = None
         self._timers = [
             self._every(*each) for each in ((8, self._drain), (100, self._watch), (700, self._poll))
@@ -185,7 +186,17 @@ class Session(QObject):
                 self.calibration = keeping.current(self.recipe.key) if newest else None
             self.calibration_changed.emit()
 
+    def _watch_bench_file(self) -> None:
+        """Limits that are lowered in a text editor must hold here too."""
+        path = Path(self.recipe.source)
+        saved = (path, path.stat().st_mtime_ns) if path.is_absolute() and path.is_file() else None
+        before, self._bench_file = self._bench_file, saved
+        with self.explaining():
+            if saved and saved != before and find_recipe(path).file != self.recipe.file:
+                self.use_bench(path)
+
     def _poll(self) -> None:
+        self._watch_bench_file()
         self._watch_calibration()
         if not self.reader.is_running(self._listing):
             self.refresh_campaigns()
@@ -205,9 +216,10 @@ class Session(QObject):
         """End the window's own jobs with the output parked. Campaigns go on."""
         for timer in self._timers:
             timer.stop()
-        playing = self.bench.is_running(self.playing)
-        if not self.bench.close(patiently=bool(self.bench.tickets)) and playing:
-            switch_off(self.recipe)
+        self.bench.close(patiently=bool(self.bench.tickets))
+        for recipe in self._wired():
+            if left_live(recipe.hold_key):
+                switch_off(recipe)
         for worker in (self.desk, self.reader):
             worker.close(patiently=False)
         self.memory.sync()

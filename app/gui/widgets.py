@@ -162,3 +162,4 @@ class Facts(QTableWidget):
                 self.setItem(at, place, item)
         for place in range(self.columnCount() - 1):
             self.resizeColumnToContents(place)
+            self.setColumnWidth(place, self.columnWidth(place) + 14)

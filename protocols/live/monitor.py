@@ -21,7 +21,7 @@ from ..scoring import score
 from ..settings import InputSettings, TrialSettings
 from ..tasks.dataset import joined_series
 from ..tasks.task import Series, Split
-from ..trial import Seeds, Trial, acquire, prepare
+from ..trial import Acquired, Seeds, Trial, acquire, prepare
 from .frames import Cutter
 from .updates import FRAME_RATE, LAGS, Notice, RunningScores, Shot
 
@@ -68,10 +68,9 @@ class Monitor:
         while True:
             try:
                 trial = self._prepared(knobs)
-                states = self._played(trial)
-                if states is not None:
-                    recent.append((trial, states))
-                    self._show(self._described(trial, states))
+                if acquired := self._played(trial):
+                    recent.append((trial, acquired.states))
+                    self._show(self._described(trial, acquired))
                     if len(recent) * _SPLIT.train >= 2 * knobs.nodes:
                         self._show(_running_scores(recent))
             except (InputError, CircuitError, ShotError) as error:
@@ -103,7 +102,7 @@ class Monitor:
             capture = replace(capture, taps=taps)
         return replace(trial, capture=capture)
 
-    def _played(self, trial: Trial) -> Floats | None:
+    def _played(self, trial: Trial) -> Acquired | None:
         cutter = Cutter(trial)
 
         def cut(piece: Recording) -> None:
@@ -115,10 +114,11 @@ class Monitor:
         if self._line is None:
             cut(self._bench.play(trial.drive, Capture(trial.capture.taps, markers=False)))
             return None
-        return acquire(trial, self._bench, cut).states
+        return acquire(trial, self._bench, cut)
 
-    def _described(self, trial: Trial, states: Floats) -> Shot:
+    def _described(self, trial: Trial, acquired: Acquired) -> Shot:
         assert self._circuit
+        states = acquired.states
         routes, loop = tap_routes(self._circuit), loop_route(self._circuit)
         read = [routes[tap] for tap in trial.schedule.taps.tolist()]
         node = ((states - [route.offset for route in read]) / [sum(route.gains) for route in read]).ravel()
@@ -128,7 +128,8 @@ class Monitor:
         table, knee = self._circuit.curve, self._circuit.knee
         left, right = (table.low, table.high) if table else (-0.5 * knee, 2.2 * knee)
         inputs = np.linspace(min(left, low), max(right, high), 300)
-        return Shot(states[LAGS:], (inputs, transfer(self._circuit, inputs)), (low, middle, high))
+        curve = inputs, transfer(self._circuit, inputs)
+        return Shot(states[LAGS:], curve, (low, middle, high), bool(acquired.info.get("oscillation")))
 
 
 def _running_scores(recent: deque[tuple[Trial, Floats]]) -> RunningScores:

@@ -42,6 +42,8 @@ class Shot:
     curve: tuple[Floats, Floats]
     visited: tuple[float, float, float]
     """The lowest, median and highest input of the curve."""
+    oscillates: bool
+    """Whether the taps moved while the drive was at rest."""
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,9 @@ def test_assigning_taps_makes_a_bench_file_and_switches_to_it(user, tmp_path, mo
     assert window.header.bench.text() == "mine · SIMULATED"
     assert find_recipe(tmp_path / "mine.toml").file.wiring.taps == {0: 1, 8: 2, 24: 3, 32: 4}
 
+    (tmp_path / "mine.toml").write_text((tmp_path / "mine.toml").read_text().replace("[-2, 2]", "[-1, 1]"))
+    user.wait(lambda: window.session.recipe.file.limits.drive == (-1, 1))
+
 
 def test_a_recording_opens_and_a_bad_one_is_named(user, tmp_path):
     volts = np.zeros(300_000)

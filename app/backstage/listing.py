@@ -55,7 +55,7 @@ def _running_campaign(folder: Path, _created: int) -> Results:
 def listed(folder: Path) -> Listed:
     opened = Tuning(folder) if is_search(folder) else _running_campaign(folder, (folder / FILE).stat().st_ino)
     status, search = opened.status(), isinstance(opened, Tuning)
-    title = opened.title if isinstance(opened, Results) else f"Tuning of {opened.headline}"
+    title = opened.title if isinstance(opened, Results) else "Tuning"
     recipe = _wired(_recipe(opened)) if status.active else None
     return Listed(
         folder, title, opened.bench, opened.simulated, status, recipe, search, changed=_changed(folder)

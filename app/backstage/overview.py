@@ -122,8 +122,8 @@ def compared(job: object, folders: list[Path]) -> Compared:
     for number, campaign in enumerate(campaigns, 1):
         task = campaign.tasks[0]
         if task.headline == headline and len(task.best_scores):
-            samples[f"{number}. {campaign.title}\n{campaign.origin}"] = task.best_scores
-            lines.append(f"{number}. {campaign.folder.name}, {task.title}: {task.leading}.")
+            samples[f"{number}. {campaign.title} ({campaign.origin})"] = task.best_scores
+            lines.append(f"{number}. {campaign.title}, {task.title}: {task.leading}.")
     first, *others = samples.values() or [np.empty(0)]
     tests = [statistics.compare(sample, first) for sample in others]
     for at, (test, p) in enumerate(zip(tests, statistics.holm([test.p for test in tests]), strict=True), 1):

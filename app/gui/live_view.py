@@ -46,9 +46,9 @@ class LiveView(QTabWidget):
         )
         self.memory.setToolTip(tip(f"Over the latest {LAGS} inputs, on held-out data."))
         self.basis = label(role="dim")
-        self.states = StatesPlot("States, each node about its mean", "")
-        self.portrait = Plot("Phase portrait", "Chosen tap|V", "First tap|V")
-        self.transfer = Plot("Transfer curve and operating point", "z|V", "f(z)|V")
+        self.states = StatesPlot("States, less their means", "")
+        self.portrait = Plot("Phase portrait")
+        self.transfer = Plot("Curve and operating point", "z|V", "f(z)|V")
         self.trend = Plot("NARMA-10 as it runs", "Time (s)", "NRMSE")
         self._curves = (
             self.transfer.curve("dim"),
@@ -82,9 +82,12 @@ class LiveView(QTabWidget):
         self.history.clear()
         self._show_scores(None)
         self._notify("")
-        for plot in (self.states, self.portrait, self.transfer, self.trend):
-            plot.say("Press Start.")
-        self.scope.frames = None
+        for plot in (self.states, self.transfer, self.trend):
+            plot.say("Shows once a shot is scored.")
+        self.scope.empty()
+        self._waiting.clear()
+        if self._ticket:
+            self._ticket.item = None  # What is still on its way is of the bench before.
         self._suggest()
 
     def _suggest(self) -> None:

@@ -87,6 +87,7 @@ class Plot(pg.PlotWidget):
         """Words in place of data. With none, the data shows."""
         self._note.setText(html.escape(text).replace("\n", "<br>"), color=LOOK.theme.dim)
         self._note.setVisible(bool(text))
+        self.getViewBox().childGroup.setVisible(not text)
         for side in ("bottom", "left"):
             self.getAxis(side).setStyle(showValues=not text, tickLength=0 if text else 4)
 

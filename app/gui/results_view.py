@@ -117,6 +117,8 @@ class ResultsView(QWidget):
             each.setEnabled(task is not None)
         if task is None:
             self.trial.empty("")
+        for part in (self.table, self.trial):
+            part.setVisible(len(self.list.chosen) < 2)
         self.table.show_task(task)
 
     def _show_trial(self, number: int) -> None:

@@ -43,7 +43,7 @@ class ScopePanel(QWidget):
     def __init__(self, portrait: Plot) -> None:
         super().__init__()
         self.tap, self.lights, self.portrait = Choice(), Lights(), portrait
-        self.drive, self.single = Plot("", "", "Drive|V", _START), Plot("", "", "Chosen tap|V", _START)
+        self.drive, self.single = Plot("", "", "Drive|V", _START), Plot("", "", "Tap|V", _START)
         self.stacked = Plot("Taps, with the instants at which nodes are read", "Time|s", "Tap", _START)
         for plot in (self.drive, self.single, self.stacked):
             plot.getAxis("left").setWidth(56)
@@ -63,6 +63,12 @@ class ScopePanel(QWidget):
         for at, share in enumerate((0, 2, 2, 7)):
             layout.setStretch(at, share)
         self.setLayout(layout)
+
+    def empty(self) -> None:
+        self.frames = None
+        self.lights.show_lights({})
+        for plot in (self.drive, self.single, self.stacked, self.portrait):
+            plot.say(_START)
 
     def take(self, frames: Frames) -> None:
         """Set the scales for a new run of frames."""
@@ -86,7 +92,7 @@ class ScopePanel(QWidget):
         self.drive.frame(y=frames.levels)
         self.single.frame(y=[lows[at], highs[at]])
         self.portrait.frame([lows[at], highs[at]], [lows[0], highs[0]])
-        self.portrait.entitle(f"Phase portrait: tap {frames.taps[0]} against tap {frames.taps[at]}")
+        self.portrait.name_axes(f"Tap {frames.taps[at]}|V", f"Tap {frames.taps[0]}|V")
 
     def show_frame(self, number: int) -> None:
         frames, at = self.frames, self.tap.currentIndex()

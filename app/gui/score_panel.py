@@ -162,7 +162,7 @@ class ScorePanel(QWidget):
             x, y = [-0.2, 0.2, np.nan, 0.2, 0.2], [median, median, np.nan, low, high]
             plot.curve("text").setData(at + np.array(x), np.array(y, dtype=float))
         plot.getAxis("bottom").setTicks([[(at, str(at + 1)) for at in range(len(compared.samples))]])
-        plot.setXRange(-0.5, 1.5 * len(compared.samples))
+        plot.setXRange(-0.5, len(compared.samples) - 0.5)
         self.leading.setText("\n".join(compared.lines))
 
 

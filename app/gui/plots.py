@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QBuffer, QRectF, Qt
+from PySide6.QtCore import QBuffer, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
@@ -39,7 +39,7 @@ class Plot(pg.PlotWidget):
         super().__init__(enableMenu=False)
         self.setMinimumSize(160, 110)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.plotItem.layout.setContentsMargins(2, 2, 12, 2)
+        self.plotItem.layout.setContentsMargins(2, 2, 12, 6)
         self._drawn: dict[Any, tuple[Colour, Qt.PenStyle, int]] = {}
         self._title = title
         self._key: list[tuple[str, Colour, str]] = []
@@ -154,18 +154,23 @@ class Plot(pg.PlotWidget):
         """As it looks. A PNG has twice the screen's resolution."""
         if path.suffix.lower() not in (".png", ".svg"):
             raise InputError(f"Can't save a plot as {path.name!r}. End its name in .png or .svg.")
-        vector = QSvgGenerator(size=self.size(), viewBox=QRectF(self.rect()), resolution=self.logicalDpiX())
+        scale = 1 if path.suffix.lower() == ".svg" else 2
+        vector = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The first to clip.
+        vector.setSize(self.size())
+        vector.setViewBox(self.rect())
+        vector.setResolution(self.logicalDpiX())
         vector.setOutputDevice(buffer := QBuffer())
         image = QImage(self.size() * 2, QImage.Format.Format_RGB32)
         for item in self._drawn:  # Otherwise dots are drawn as small bitmaps.
-            item.setExportMode(True, {"antialias": True})
-        with QPainter(vector if path.suffix.lower() == ".svg" else image) as painter:
+            item.setExportMode(True, {"antialias": True, "resolutionScale": scale})
+        with QPainter(vector if scale == 1 else image) as painter:
             self.render(painter)
         for item in self._drawn:
             item.setExportMode(False)
-        if path.suffix.lower() == ".png":
+        if scale == 2:
             image.save(buffer, "PNG")  # type: ignore[call-overload]
-        path.write_bytes(buffer.data().data())
+        content = bytes(buffer.data().data())
+        path.write_bytes(content if scale == 2 else content.replace(b'"Sans Serif"', b'"sans-serif"'))
 
 
 class StatesPlot(Plot):

@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 import time
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -104,7 +105,9 @@ def test_from_first_connection_to_an_exported_figure(user, tmp_path, monkeypatch
     with (tmp_path / "narma10-1.csv").open() as file:
         assert [float(row["nrmse"]) for row in csv.DictReader(file)] == stored["nrmse"].tolist()
     results.save_plot(results.scores.plot)
-    assert "SIMULATED" in (tmp_path / "plot.svg").read_text(encoding="utf-8")
+    drawing = ElementTree.parse(tmp_path / "plot.svg").getroot()
+    assert any("SIMULATED" in text for text in drawing.itertext())
+    assert drawing.get("viewBox") == f"0 0 {results.scores.plot.width()} {results.scores.plot.height()}"
     user.click(results.report)
     user.wait((stored.folder / "report.html").exists)
 

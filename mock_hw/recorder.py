@@ -113,7 +113,7 @@ class LevelSampler:
             codes = converter.convert(reader(first, count), self._random, noise)
             self._conversions += count
             if rails:
-                self._clipped += np.count_nonzero((codes <= rails[0]) | (codes >= rails[1]))
+                self._clipped += int(np.count_nonzero((codes <= rails[0]) | (codes >= rails[1])))
             return np.asarray(codes, np.float64)
 
         total = reduce(operator.iadd, map(converted, self._readers * shots))

@@ -46,7 +46,6 @@ def write_reports(
         page.notice("Some of these campaigns are simulated and some are real. The table says which.")
     header = ["Campaign", "Bench", "Done", "Failed", "Pending", "Median score"]
     if len({row[1] for row in rows}) == 1:  # The page's label names it.
-        for row in (header, *rows):
-            del row[1]
+        header, rows = [header[0], *header[2:]], [[row[0], *row[2:]] for row in rows]
     page.table(header, rows)
     return page.save()

@@ -54,9 +54,8 @@ def draw_box(axes: "Axes", values: Floats, place: float, width: float, colour: s
     dots: dict[str, Any] = {"marker": "o", "markersize": 2.4, "markeredgewidth": 0, "markerfacecolor": colour}
     if len(values) <= _MOST_DOTS:
         aside = width / 4 * np.linspace(-1, 1, len(values) + 2)[1:-1]
-        axes.plot(
-            place + aside, values, ls="", zorder=3, **dots | {"markersize": 3 if len(values) > 1 else 6}
-        )
+        larger: dict[str, Any] = dots | {"markersize": 3 if len(values) > 1 else 6}
+        axes.plot(place + aside, values, ls="", zorder=3, **larger)
     if 1 < len(values) < _FEWEST_IN_BOX:
         axes.hlines(np.median(values), place - width / 2, place + width / 2, color=colour, lw=1.6)
     if len(values) >= _FEWEST_IN_BOX:

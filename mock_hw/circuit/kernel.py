@@ -19,9 +19,8 @@ WHOLE, FRACTIONAL, TABLE = 0, 1, 2
 _FAST: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 compiled = njit(cache=True, **_FAST)
 # Without `_nrt=False`, counting references to the arrays can cost more than a short loop over them.
-inner = njit(
-    cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_FAST
-)
+_BARE: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+inner = njit(cache=True, forceinline=True, **_BARE, **_FAST)
 
 _BATCH = 256
 _LOG_SERIES = tuple(2 / k for k in range(15, 0, -2))

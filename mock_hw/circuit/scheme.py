@@ -79,10 +79,10 @@ def _merged(count: int, sums: Integers, rows: Integers, shifts: Integers, weight
     earliest = shifts.min()
     shape = (count, shifts.max() - earliest + 1, rows.max() + 1)
     keys, which = np.unique(np.ravel_multi_index((sums, shifts - earliest, rows), shape), return_inverse=True)
-    weights = np.bincount(which, weights)
-    kept = (weights != 0) | (not weights.any())
+    totals = np.bincount(which, weights).astype(np.float64)
+    kept = (totals != 0) | (not totals.any())
     sums, shifts, rows = (np.ascontiguousarray(a, np.int64) for a in np.unravel_index(keys[kept], shape))
-    return Terms(np.searchsorted(sums, np.arange(count + 1)), rows, shifts + earliest, weights[kept])
+    return Terms(np.searchsorted(sums, np.arange(count + 1)), rows, shifts + earliest, totals[kept])
 
 
 @lru_cache(maxsize=128)

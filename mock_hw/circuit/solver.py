@@ -91,7 +91,7 @@ class Solver:
         """Hold each level for `hold` seconds. Returns the node's voltage at the end of each."""
         trace = self.trace(hold)
         scheme, shape = trace.scheme, self._shape
-        drive = np.require(levels, np.float64, "CW")
+        drive = np.require(levels, np.float64, ["C", "W"])
         if scheme.parts > 1:
             drive = np.repeat(drive, scheme.parts)
         remembered = self._reach + self.memory
@@ -148,7 +148,7 @@ class Solver:
     def read(self, tap: int, times: ArrayLike) -> Floats:
         """A tap's voltage at any instants, before its own noise and the converter's."""
         route = self.route(tap)
-        instants = np.require(times, np.float64, "CW")
+        instants = np.require(times, np.float64, ["C", "W"])
         volts = np.full(instants.shape, route.offset)
         for delay, gain in zip(route.delays, route.gains, strict=True):
             self._add_node(instants.reshape(-1), delay, gain, volts.reshape(-1), strict=True)

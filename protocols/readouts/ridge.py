@@ -71,7 +71,7 @@ def _householder(matrix: Floats, targets: Floats) -> _Reduced:
 def _reduce(states: Floats, targets: Floats, centre: Floats) -> _Reduced:
     steps, width = len(states), states.shape[1] + 1
     if width <= _NARROW and targets.shape[1] <= _MANY_OUTPUTS:
-        both = triangle_of(*(np.require(part, np.float64, "CW") for part in (states, centre, targets)))
+        both = triangle_of(*(np.require(part, np.float64, ["C", "W"]) for part in (states, centre, targets)))
         return _Reduced(both[:, :width], both[:, width:])
     matrix = np.empty((max(steps, width), width), order="F")
     matrix[:steps, 0], matrix[:steps, 1:], matrix[steps:] = 1, states, 0

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numba import njit
 from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from ...drivers.signals import Floats
@@ -69,7 +70,7 @@ class Bidiagonal:
         squares = lapack.dsterf(main, (self._diagonal * self._above)[:-1])[0] if len(main) > 1 else main
         return max(squares[0] - 1e-13 * squares[-1], 0.0), squares[-1]
 
-    def solve(self, strengths: Floats, outputs: Floats | slice = slice(None)) -> Floats:
+    def solve(self, strengths: Floats, outputs: NDArray[np.bool_] | slice = slice(None)) -> Floats:
         """z for each penalty, as (features, penalties, outputs)."""
         return _damped(
             self._diagonal, self._above, np.ascontiguousarray(self._targets[:, outputs]), strengths

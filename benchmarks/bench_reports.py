@@ -5,34 +5,12 @@ import sys
 
 import numpy as np
 from harness import best, command, figure, footprint, growth, scratch, speedup
+from made_up import made_up_campaign
 from scipy import stats
 
 import mglab
 from mglab.app.reports.campaign import write_report
 from mglab.protocols import statistics
-from mglab.protocols.campaign.engine import recipe_for, source_of
-from mglab.protocols.campaign.jobs import Finished
-from mglab.protocols.campaign.plan import Plan
-from mglab.protocols.campaign.writer import Writer
-
-
-def made_up_campaign(folder, conditions, repeats):
-    """Random scores in a two-way sweep. They stand in for trials, which a report reads but doesn't run."""
-    sweep = {
-        "circuit.beta": {"from": 0.5, "to": 0.9, "points": 10},
-        "input.scale": {"from": 0.01, "to": 1, "points": conditions // 10, "log": True},
-    }
-    experiment = mglab.Experiment.parse({"bench": "model", "repeats": repeats, "sweep": sweep})
-    rng = np.random.default_rng(0)
-
-    def finished(job):
-        nrmse, baseline = rng.uniform(0.3, 0.5, 2)
-        scores = {"nrmse": nrmse, "nmse": nrmse**2, "baseline_nrmse": baseline}
-        return [Finished(number, None, job.seeds, scores) for number, _ in job.trials]
-
-    with Writer(folder, Plan(experiment), source_of(recipe_for(experiment))) as writer:
-        writer.record([trial for job in writer.pending() for trial in finished(job)])
-    return folder
 
 
 def reports(folder):
@@ -74,12 +52,12 @@ def output_lines(folder):
     figure("Noisy, lossy line: p of 32 output lines against 1", p, at_most=0.05, detail=detail)
 
 
-def thesis(folder, repeats, **target):
+def study(folder, which, repeats, **target):
     seconds, memory = footprint(
-        lambda: command("study", "thesis", "--out", folder, "--workers", 2, "--repeats", repeats)
+        lambda: command("study", which, "--out", folder, "--workers", 2, "--repeats", repeats)
     )
     trials = sum(len(mglab.load(path.parent)) for path in folder.glob("*/campaign.sqlite"))
-    name = f"All thesis studies with reports, repeats = {repeats}, two workers"
+    name = f"`mglab study {which}` with reports, repeats = {repeats}, two workers"
     figure(name, seconds, "s", detail=f"{trials:,} trials, {memory:.0f} MB", **target)
 
 
@@ -89,6 +67,6 @@ if __name__ == "__main__":
         reports(root)
         output_lines(root / "lines")
         if "--full" in sys.argv:
-            thesis(root / "thesis", 30, at_most=300)
+            study(root / "thesis", "thesis", 30, at_most=300)
         else:
-            thesis(root / "thesis", 1)
+            study(root / "thesis", "thesis-5-masks", 10)

@@ -72,12 +72,28 @@ def solving(theta=THETA, bias=0.0, **circuit):
     return make
 
 
-def looping(theta=THETA, bias=0.0, delay=None, exponent=6.0, steps=4):
+def looping(theta=THETA, bias=0.0, delay=None, exponent=6.0, **_beyond_the_loop):
+    """The scalar loop, at the fewest steps that keep to 0.5%. It has no noise, table or line response."""
+    delay, start = delay or 64 * theta, drive(6400) + bias
+    circuit = theta, 0.1, delay, 0.8, float(exponent)
+    exact = mglab.simulate(start, theta, delay=delay, exponent=exponent, steps=max(64, int(600 * theta)))
+    steps = steps_within(0.005, exact, start, *circuit)
+
     def make(count):
         levels = drive(count) + bias
-        return lambda: scalar_loop(levels, theta, 0.1, delay or 64 * theta, 0.8, exponent, steps)
+        return lambda: scalar_loop(levels, *circuit, steps)
 
-    return "the scalar loop", make
+    return f"the scalar loop ({steps} steps)", make
+
+
+def long_twin():
+    """The usual circuit with a tabulated curve, and a line that smears each level over 65."""
+    weights, values = np.hanning(130), transfer(CircuitSettings(), np.linspace(-2, 2, 300))
+    return {
+        "delay": 3.2,
+        "curve": {"low": -2, "high": 2, "values": values.tolist()},
+        "line_response": {"start": 1.6, "interval": 0.025, "weights": (weights / weights.sum()).tolist()},
+    }
 
 
 def sampling(bench, hold, tap, lag):
@@ -89,31 +105,25 @@ def sampling(bench, hold, tap, lag):
 
 
 def grow():
-    growth("solver, levels", solving(), USUAL, floor=looping())
-    growth("solver, N = 5", solving(delay=0.25), USUAL, floor=looping(delay=0.25))
-    growth("solver, N = 2,000", solving(delay=100), USUAL, floor=looping(delay=100))
-    growth("solver, fractional delay", solving(delay=3.217), USUAL, floor=looping())
-    growth("solver, delay under a level", solving(delay=0.025), USUAL, floor=looping(delay=0.025))
-    growth("solver, n = 7", solving(bias=1, exponent=7), USUAL, floor=looping(bias=1, exponent=7.0))
-    growth("solver, n = 9.65", solving(bias=1, exponent=9.65), USUAL, floor=looping(bias=1, exponent=9.65))
-    growth("solver, θ/T = 0.05", solving(0.005), USUAL, floor=looping(0.005, steps=1))
-    growth("solver, θ/T = 20", solving(2.0), USUAL // 10, floor=looping(2.0, steps=100))
-    growth("solver, node noise", solving(node_noise=1e-4), USUAL, floor=looping())
-    weights = np.hanning(130)
-    twin = {
-        "curve": {
-            "low": -2,
-            "high": 2,
-            "values": transfer(CircuitSettings(), np.linspace(-2, 2, 300)).tolist(),
-        },
-        "line_response": {"start": 2.5, "interval": 0.025, "weights": (weights / weights.sum()).tolist()},
-    }
-    growth("solver, twin with a 130-point response", solving(**twin), USUAL, floor=looping())
+    for name, circuit in {
+        "levels": {},
+        "N = 5": {"delay": 0.25},
+        "N = 2,000": {"delay": 100},
+        "fractional delay": {"delay": 3.217},
+        "delay under a level": {"delay": 0.025},
+        "n = 7": {"bias": 1, "exponent": 7},
+        "n = 9.65": {"bias": 1, "exponent": 9.65},
+        "θ/T = 0.05": {"theta": 0.005},
+        "θ/T = 20": {"theta": 2.0},
+        "node noise": {"node_noise": 1e-4},
+        "twin with a 130-point response": long_twin(),
+    }.items():
+        growth(f"solver, {name}", solving(**circuit), USUAL, floor=looping(**circuit))
     growth("model bench, levels", sampling(ModelBench("model", CircuitSettings()), THETA, 64, 3.2), USUAL)
     if shutil.which("ngspice"):
         netlist = files("mglab.mock_hw") / "data" / "jfet_lc32.cir"
         bench = SpiceBench("jfet", CircuitSettings(kind="spice", netlist=str(netlist)))
-        growth("spice bench, levels", sampling(bench, 50e-6, 32, 1.62e-3), 500)
+        growth("spice bench, levels", sampling(bench, 50e-6, 32, 1.62e-3), 200)
 
 
 if __name__ == "__main__":

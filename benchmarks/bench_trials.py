@@ -4,6 +4,7 @@ import itertools
 from typing import get_args
 
 import numpy as np
+from bench_solver import long_twin
 from harness import best, figure, growth, speedup
 from reservoirpy.nodes import Reservoir, Ridge
 from scalar_loop import scalar_loop, steps_within
@@ -70,7 +71,7 @@ def grow():
         "channel_equalisation",
         "waveform_classification",
     ]
-    for kind in [*kinds, "memory_capacity", "processing_capacity", "rank", "van_der_pol"]:
+    for kind in [*kinds, "memory_capacity", "processing_capacity", "rank", "van_der_pol", "orbit"]:
         growth(f"{kind}, inputs", by_inputs({"task.kind": kind}), 3000, floor=floor)
     for kind in get_args(type(USUAL.readout).model_fields["kind"].annotation)[1:]:
         growth(f"{kind} readout, inputs", by_inputs({"readout.kind": kind}), 3000, floor=floor)
@@ -79,6 +80,17 @@ def grow():
         "optional encodings": {"input.earlier": 9, "readout.earlier": [4, 8, 12]},
         "4 series in 2 folds": {"task.series": 4, "task.folds": 2},
         "32 lines, 1 mV of noise": {"readout.lines": 32, "converter.noise": 1e-3},
+        "n = 7": {"circuit.exponent": 7, "input.bias": 1},
+        "n = 9.65": {"circuit.exponent": 9.65, "input.bias": 1},
+        "fractional delay": {"circuit.delay": 3.217},
+        "θ/T = 0.05": {"input.theta": 0.005},
+        "θ/T = 20": {"input.theta": 2.0},
+        "node noise, 12 bits": {"circuit.node_noise": 1e-4, "converter.bits": 12},
+        "twin with a 130-point response": {"circuit": long_twin()},
+        "a mask of given values": {
+            "input.mask": "values",
+            "input.mask_values": np.sin(np.arange(64)).tolist(),
+        },
     }.items():
         growth(f"{name}, inputs", by_inputs(changes), 3000, floor=floor)
     for mask in ("hold", "uniform", "multi_level"):

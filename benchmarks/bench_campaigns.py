@@ -57,11 +57,9 @@ def many_trials(folder):
 
     pace("warm", SMALL_TRIAL)
     many = 100_000 if FULL else 10_000
-    for shape, tables in (
-        ("repeats", lambda n: SMALL_TRIAL | {"repeats": n}),
-        ("swept values", lambda n: SMALL_TRIAL | scale_sweep(n)),
-    ):
-        (few, _), (lots, cost) = (pace(f"{n} {shape}", tables(n)) for n in (1000, many))
+    shapes = {"swept values": scale_sweep} | ({"repeats": lambda n: {"repeats": n}} if FULL else {})
+    for shape, tables in shapes.items():
+        (few, _), (lots, cost) = (pace(f"{n} {shape}", SMALL_TRIAL | tables(n)) for n in (1000, many))
         detail = f"{lots * 1e3:.2f} ms against {few * 1e3:.2f} ms; {cost}"
         figure(
             f"Time a trial among {many:,} {shape}, over 1,000", lots / few, "×", at_most=1.1, detail=detail
@@ -82,9 +80,9 @@ with scratch() as folder:
     growth("run, CLI, repeats", lambda repeats: lambda: through_cli(folder, {"repeats": repeats}), 100)
     for suffix in ("csv", "mat", "npz"):
 
-        def export(repeats, suffix=suffix):
-            tables = SMALL_TRIAL | {"repeats": repeats}
-            results = mglab.run(tables, bench="model", out=folder / f"{repeats} repeats")
+        def export(trials, suffix=suffix):
+            tables = SMALL_TRIAL | scale_sweep(trials)
+            results = mglab.run(tables, bench="model", out=folder / f"{trials} swept values")
             return lambda: results.export(folder / f"rows.{suffix}")
 
         growth(f"export .{suffix}, trials", export, 1000)

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from numbers import Integral
 
@@ -92,6 +92,7 @@ class Workers:
         self.pool: Executor | None = None
         """The processes besides this one, once they have been started."""
         self.size = 0
+        self._loading: list[Future[None]] = []
         self.make_room(0)
 
     def make_room(self, memory: int) -> None:
@@ -104,10 +105,14 @@ class Workers:
     def start(self, most: int = 1024) -> None:
         if self.pool is None and (size := min(self._others, most)) > 0:
             self.pool, self.size = self._stack.enter_context(process_pool(size)), size
-            for _ in range(size):
-                self.pool.submit(_load_solver)
+            self._loading = [self.pool.submit(_load_solver) for _ in range(size)]
+
+    @property
+    def ready(self) -> bool:
+        """Whether they can take work. A job given to them sooner would keep a short campaign waiting."""
+        return any(future.done() for future in self._loading)
 
     def close(self) -> None:
         """End the other processes at once. They can be started again."""
-        self.pool, self.size = None, 0
+        self.pool, self.size, self._loading = None, 0, []
         self._stack.close()

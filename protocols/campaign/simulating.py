@@ -158,7 +158,7 @@ class Simulation:
             pace = lanes[0].pace or (time.monotonic() - began) / 3  # The first job also loads the solver.
             if left * pace > _WORTH_A_POOL or left >= MANY_TRIALS:
                 workers.start(left - 1)
-            if workers.pool and len(lanes) == 1:
+            if workers.pool and workers.ready and len(lanes) == 1:
                 lanes.append(_Lane(workers.pool, workers.size))
             if running.undisturbed():
                 for lane in lanes:

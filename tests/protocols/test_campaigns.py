@@ -1,11 +1,13 @@
 import csv
 import io
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from collections import namedtuple
 from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -178,17 +180,21 @@ def test_it_can_be_read_paused_and_stopped_but_not_run_twice(tmp_path):
 
 
 def test_own_tasks_and_masks_reach_the_workers(tmp_path):
+    parent, sign = os.getpid(), tmp_path / "a worker has run it"
+
     def echo(rng, length):
+        if os.getpid() != parent:
+            sign.touch()
+        elif threading.current_thread() is not threading.main_thread() and not sign.exists():
+            time.sleep(1)  # Leaves some trials for the worker, however long it takes to start.
         inputs = rng.uniform(0, 0.5, length)
         return inputs, np.roll(inputs, 1)
 
-    experiment = SMALL | {"repeats": 600, "task": SMALL["task"] | {"kind": echo}}
+    experiment = SMALL | {"repeats": 120, "task": SMALL["task"] | {"kind": echo}}
     experiment["input"] = {"nodes": 8, "mask": lambda rng, nodes: rng.normal(size=nodes) / 3}
     on_two = mglab.run(experiment, out=tmp_path / "a", workers=2)
-    assert max(on_two["baseline_nrmse"]) < 1e-3  # Only an echo is that linear.
-    assert np.array_equal(
-        on_two["nrmse"][:50], mglab.run(experiment | {"repeats": 50}, out=tmp_path / "b", workers=1)["nrmse"]
-    )
+    assert sign.exists() and max(on_two["baseline_nrmse"]) < 1e-3  # Only an echo is that linear.
+    assert np.array_equal(on_two["nrmse"], mglab.run(experiment, out=tmp_path / "b", workers=1)["nrmse"])
 
 
 def test_a_notebook_resumes_after_new_variables_but_not_after_a_changed_one(tmp_path):

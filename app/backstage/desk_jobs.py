@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...drivers.errors import Interrupted, MglabError
+from ...drivers.holding import BenchHeld
 from ...drivers.signals import Floats, Recording
 from ...protocols.benches.recipe import Recipe
 from ...protocols.campaign.results import Results
@@ -58,7 +59,10 @@ def estimate(_job: Job, experiment: Experiment, recipe: Recipe, folder: Path) ->
     """Nothing, if no trial is left to run."""
     from ...protocols.campaign.engine import dry_run
 
-    found = dry_run(experiment, bench=recipe, out=folder)
+    try:
+        found = dry_run(experiment, bench=recipe, out=folder)
+    except BenchHeld:  # A scope has to be asked what it can do.
+        return "The bench is busy, so the trials are checked when their turn comes"
     return str(found) if found.trials else ""
 
 

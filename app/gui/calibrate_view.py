@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+import numpy as np
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QProgressBar, QWidget
 
-from ...calibration.record import Calibration
+from ...calibration import record
 from ...drivers.schema import si
 from ..backstage import bench_jobs, calibrations
 from . import dialogs
@@ -34,6 +35,9 @@ class CalibrateView(QWidget):
             "Save the &twin…", self._save_twin, hint="A bench file that simulates this board."
         )
         self.report = button("Open the report", self._report)
+        self._undrawn: list[tuple[Plot, record.Plot]] = []
+        self._drawing = QTimer(self, interval=40)
+        self._drawing.timeout.connect(self._draw_one)
         self.findings = Facts("Finding", "Value")
         self.plots, self._grid = [Plot() for _ in range(6)], QGridLayout()
         for at, plot in enumerate(self.plots):
@@ -83,17 +87,8 @@ class CalibrateView(QWidget):
             plot.wipe("" if shown else "Measured against fitted shows here,\nonce this bench is calibrated.")
             plot.entitle("")
             plot.name_axes("", "")
-        for plot, data in zip(self.plots, shown, strict=False):
-            plot.entitle(data.title)
-            plot.name_axes(data.x_label, data.y_label)
-            for colour, series in enumerate(data.series):
-                item = (
-                    plot.dots(colour, series.label, 4)
-                    if series.style == "dots"
-                    else plot.curve(colour, series.label)
-                )
-                item.setData(list(series.x), list(series.y))
-                item.setZValue(series.style == "line")
+        self._undrawn = list(zip(self.plots, shown, strict=False))
+        self._drawing.start()
         self.findings.show_rows([] if found else [("Not calibrated", _WHAT_IT_DOES)])
         if found:
             self._describing = session.reader.start(
@@ -103,7 +98,21 @@ class CalibrateView(QWidget):
                 replacing=self._describing,
             )
 
-    def _found(self) -> Calibration:
+    def _draw_one(self) -> None:
+        """All at once, they would stall the window."""
+        if not self._undrawn:
+            self._drawing.stop()
+            return
+        plot, data = self._undrawn.pop(0)
+        plot.entitle(data.title)
+        plot.name_axes(data.x_label, data.y_label)
+        for colour, series in enumerate(data.series):
+            is_line = series.style == "line"
+            item = plot.curve(colour, series.label) if is_line else plot.dots(colour, series.label, 4)
+            item.setData(np.array(series.x), np.array(series.y))
+            item.setZValue(is_line)
+
+    def _found(self) -> record.Calibration:
         assert self._session.calibration
         return self._session.calibration
 

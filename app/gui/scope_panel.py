@@ -56,7 +56,6 @@ class ScopePanel(QWidget):
         self._stack, self._all_marks = self.stacked.curve(0), self.stacked.dots("text", size=3)
         self._orbit = portrait.curve(0)
         self.frames: Frames | None = None
-        self.frames_shown = 0
         self._middles, self._gain = np.zeros(0), 1.0
         lights = row(label("Tap"), self.tap, label("Clipping"), self.lights, grow=self.lights)
         layout = column(lights, self.drive, self.single, self.stacked)
@@ -109,4 +108,3 @@ class ScopePanel(QWidget):
         self._stack.setData(np.tile(times, len(volts)), stacked.ravel(), connect=joins.ravel())
         self._all_marks.setData(frames.read_times, stacked[rows, columns])
         self._orbit.setData(volts[at], volts[0])
-        self.frames_shown += 1

@@ -1,9 +1,9 @@
 """The `[sweep]` or `[tune]` table, a row for each setting that varies."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ...drivers.errors import InputError
@@ -11,7 +11,8 @@ from ...protocols.experiment import unit_of
 from ...protocols.sweep import axes_of, expand
 from ..backstage.document import Document, text_of, texts_of, value_of, values_of
 from .form import Choice, problem_of
-from .widgets import Scrolled, button, column, label, panel, restyle, row
+from .row_editor import RowEditor
+from .widgets import label, row
 
 _KINDS = {
     "list": ((), "values, such as 0.1, 0.2"),
@@ -36,7 +37,7 @@ def _typed(values: Any) -> tuple[str, str]:
 class AxisRow(QWidget):
     def __init__(self, editor: "SweepEditor", key: str, values: Any) -> None:
         super().__init__()
-        kind, text = _typed(values)
+        kind, text = _typed([] if values is None else values)
         self.key, self.kind, self.text, self.unit = Choice(), Choice(), QLineEdit(text), label(role="dim")
         self.key.addItems(sorted({*editor.keys, key}))
         self.key.setCurrentText(key)
@@ -47,15 +48,18 @@ class AxisRow(QWidget):
         for signal in (self.key.activated, self.kind.activated, self.text.textEdited):
             signal.connect(self._explain)
             signal.connect(editor.commit)
-        remove = button("Remove", lambda: editor.remove(self))
-        self.setLayout(row(self.key, self.kind, self.text, self.unit, remove, grow=self.text))
+        self.setLayout(row(self.key, self.kind, self.text, self.unit, grow=self.text))
+        self.setFocusProxy(self.text)
         self._explain()
 
     def _explain(self) -> None:
         self.text.setPlaceholderText(_KINDS[self.kind.currentText()][1])
         self.unit.setText(unit_of(self.key.currentText()))
 
-    def values(self) -> Any:
+    def entry(self) -> tuple[str, Any]:
+        return self.key.currentText(), self._values() if self.text.text().strip() else None
+
+    def _values(self) -> Any:
         kind, text = self.kind.currentText(), self.text.text()
         if kind == "as TOML":
             return text.strip() == "true" or value_of(text)
@@ -66,60 +70,25 @@ class AxisRow(QWidget):
         return dict(zip(names, values, strict=False)) | extra | ({"log": True} if kind == "log range" else {})
 
 
-class SweepEditor(Scrolled):
-    edited = Signal(object)
-
+class SweepEditor(RowEditor):
     def __init__(self, table: str, about: str, keys: Iterable[str], ranges: bool) -> None:
-        super().__init__()
-        self._table, self.keys, self._counts = table, list(keys), ranges
+        super().__init__("Add a setting", partial(AxisRow, self), self._unused_key)
+        self.table, self.keys, self._counts = table, list(keys), ranges
         self.kinds = list(_KINDS) if ranges else ["list", "as TOML"]
-        self.rows: list[AxisRow] = []
-        self._list, self.note = column(), label(wrap=True)
-        self.add = button("Add a setting", self._add)
-        parts = (label(about, "dim", wrap=True), self._list, row(self.add, None), self.note, None)
-        self.setWidget(panel(column(*parts, margin=10)))
+        self.about.setText(about)
 
-    def _axes(self) -> dict[str, Any]:
-        """A row with nothing typed yet is not in the file."""
-        return {each.key.currentText(): each.values() for each in self.rows if each.text.text().strip()}
-
-    def _append(self, key: str, values: Any) -> None:
-        self.rows.append(AxisRow(self, key, values))
-        self._list.addWidget(self.rows[-1])
-
-    def _add(self) -> None:
-        used = {each.key.currentText() for each in self.rows}
-        self._append(next(key for key in ["input.scale", "input.bias", *self.keys] if key not in used), [])
-        self.rows[-1].text.setFocus()
-
-    def remove(self, gone: AxisRow) -> None:
-        self.rows.remove(gone)
-        gone.deleteLater()
-        self.commit()
-
-    def commit(self) -> None:
-        self.edited.emit({self._table: self._axes()})
+    def _unused_key(self) -> str:
+        return next(key for key in ["input.scale", "input.bias", *self.keys] if key not in self.used_keys())
 
     def show_document(self, document: Document[Any]) -> bool:
-        table = document.get(self._table)
+        table = document.get(self.table)
         axes = dict(axes_of(table)) if isinstance(table, Mapping) else {}
-        if axes != self._axes():
-            while self.rows:
-                self.rows.pop().deleteLater()
-            for key, values in axes.items():
-                self._append(key, values)
-        text, problem = "", problem_of(document.problems, self._table)
-        keys = [each.key.currentText() for each in self.rows]
-        if twice := [key for key in keys if keys.count(key) > 1]:
-            problem = f"{twice[0]} has two rows, and only the last one counts."
-        elif self._counts and axes and not document.problems:
-            try:
-                text = _size(document)
-            except InputError as error:
-                problem = str(error)
-        self.note.setText(problem or text)
-        restyle(self.note, "role", "bad" if problem else "")
-        return bool(problem)
+        size, problem = "", problem_of(document.problems, self.table)
+        try:
+            size = _size(document) if self._counts and axes and not document.problems else ""
+        except InputError as error:
+            problem = str(error)
+        return self.show_entries(axes, problem, size)
 
 
 def _size(document: Document[Any]) -> str:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ..backstage.document import Document, text_of, value_of
 from .form import problem_of
-from .widgets import Scrolled, button, column, given, label, panel, restyle, row
+from .row_editor import RowEditor
+from .widgets import given, label, row
 
 _ABOUT = {
     "daq": "Tap 0 is the node, and numbers rise along the line. A row may hold runs: Dev1/ai0:7 and 1:8.",
@@ -19,66 +20,32 @@ _ABOUT = {
 
 
 class TapRow(QWidget):
-    def __init__(self, editor: "TapEditor", channel: str, taps: str) -> None:
+    def __init__(self, editor: RowEditor, channel: str, taps: Any) -> None:
         super().__init__()
         self.channel = given(QLineEdit(channel), accessibleName="channel")
-        self.taps = given(QLineEdit(taps), accessibleName="tap", placeholderText="tap number")
+        self.taps = given(QLineEdit("" if taps is None else text_of(taps)), placeholderText="tap number")
         for field in (self.channel, self.taps):
             field.textEdited.connect(editor.commit)
-        remove = button("Remove", lambda: editor.remove(self))
-        self.setLayout(row(label("Input"), self.channel, label("reads tap"), self.taps, remove))
+        self.setLayout(row(label("Input"), self.channel, label("reads tap"), self.taps))
+        self.setFocusProxy(self.taps)
+
+    def entry(self) -> tuple[str, Any]:
+        return self.channel.text().strip(), value_of(taps) if (taps := self.taps.text().strip()) else None
 
 
-class TapEditor(Scrolled):
-    edited = Signal(object)
-
+class TapEditor(RowEditor):
     def __init__(self) -> None:
-        super().__init__()
-        self.rows: list[TapRow] = []
-        self._role = ""
-        self._list, self._about, self.note = column(), label(role="dim", wrap=True), label(wrap=True)
-        self.add = button("Add an input", self._add)
-        self.setWidget(
-            panel(column(self._about, self._list, row(self.add, None), self.note, None, margin=10))
-        )
+        super().__init__("Add an input", partial(TapRow, self), self._next_channel)
 
-    def _taps(self) -> dict[str, Any]:
-        typed = ((each.channel.text().strip(), each.taps.text().strip()) for each in self.rows)
-        return {channel: value_of(taps) for channel, taps in typed if channel and taps}
-
-    def _append(self, channel: str, taps: str) -> None:
-        self.rows.append(TapRow(self, channel, taps))
-        self._list.addWidget(self.rows[-1])
-
-    def _add(self) -> None:
-        before = self.rows[-1].channel.text() if self.rows else "Dev1/ai" if self._role == "daq" else "ch0"
-        self._append(re.sub(r"(?:\d+:)?(\d*)$", lambda end: str(int(end[1] or -1) + 1), before, count=1), "")
-        self.rows[-1].taps.setFocus()
-
-    def remove(self, gone: TapRow) -> None:
-        self.rows.remove(gone)
-        gone.deleteLater()
-        self.commit()
-
-    def commit(self) -> None:
-        self.edited.emit({f"{self._role}.taps": self._taps()})
+    def _next_channel(self) -> str:
+        before = ["Dev1/ai" if self.table == "daq.taps" else "ch0", *self.used_keys()][-1]
+        return re.sub(r"(?:\d+:)?(\d*)$", lambda end: str(int(end[1] or -1) + 1), before, count=1)
 
     def show_document(self, document: Document[Any]) -> bool:
-        self._role = next((role for role in ("scope", "daq") if document.get(role) is not None), "")
-        taps = document.get(f"{self._role}.taps")
-        taps = taps if isinstance(taps, Mapping) else {}
-        if taps != self._taps():
-            while self.rows:
-                self.rows.pop().deleteLater()
-            for channel, numbers in taps.items():
-                self._append(channel, text_of(numbers))
-        self._about.setText(_ABOUT[self._role])
-        self.add.setVisible(bool(self._role))
-        problem = problem_of(document.problems, f"{self._role}.taps") or document.problems.get(self._role, "")
-        problem = problem if "tap" in problem or "channel" in problem else ""
-        channels = [each.channel.text().strip() for each in self.rows]
-        if twice := [channel for channel in channels if channels.count(channel) > 1]:
-            problem = f"{twice[0]} has two rows, and only the last one counts."
-        self.note.setText(problem)
-        restyle(self.note, "role", "bad")
-        return bool(problem)
+        role = next((role for role in ("scope", "daq") if document.get(role) is not None), "")
+        self.table = f"{role}.taps"
+        self.about.setText(_ABOUT[role])
+        self.add.setVisible(bool(role))
+        taps, of_role = document.get(self.table), document.problems.get(role, "")
+        problem = problem_of(document.problems, self.table) or (of_role if role and "tap" in of_role else "")
+        return self.show_entries(taps if isinstance(taps, Mapping) else {}, problem)

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFontDatabase
+from PySide6.QtGui import QColor, QFontDatabase, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
-    QHeaderView,
     QLabel,
     QLayout,
     QPlainTextEdit,
@@ -144,7 +143,6 @@ class Facts(QTableWidget):
         super().__init__(0, len(header))
         as_list(self)
         self.setHorizontalHeaderLabels(header)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.rows: list[Sequence[str]] = []
         LOOK.changed.connect(self._fill)
 
@@ -163,3 +161,8 @@ class Facts(QTableWidget):
         for place in range(self.columnCount() - 1):
             self.resizeColumnToContents(place)
             self.setColumnWidth(place, self.columnWidth(place) + 14)
+        self.resizeRowsToContents()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.resizeRowsToContents()

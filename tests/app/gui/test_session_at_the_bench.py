@@ -66,7 +66,7 @@ def test_from_first_connection_to_an_exported_figure(user, tmp_path, monkeypatch
 
     window.go(window.live)
     user.click(window.live.start)
-    user.wait(lambda: len(window.live.history) >= 3 and window.live.scope.frames_shown > 5)
+    user.wait(lambda: len(window.live.history) >= 3 and window.live.scope.frames)
     assert window.header.output.text() == "● OUTPUT LIVE"
     assert 0.1 < window.live.history[-1][1].nrmse < 0.9
     window.live.knobs.bias.setValue(1.99)

@@ -49,7 +49,7 @@ class Estimate:
     """Bytes that the largest trial takes."""
 
     def __str__(self) -> str:
-        lasting = "a duration that needs a calibration" if self.seconds is None else span(self.seconds)
+        lasting = "an unknown duration" if self.seconds is None else span(self.seconds)
         return (
             f"{counted(self.trials, 'trial')} from {counted(self.shots, 'shot')}; {lasting}; "
             f"{si(self.disk, 'B')} of disk ({si(self.free, 'B')} free)"

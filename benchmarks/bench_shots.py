@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import count, islice, product
 
 import numpy as np
-from harness import command, figure, growth, scratch
+from harness import best, command, figure, growth, scratch
 
 from mglab.calibration.procedure import calibrate
 from mglab.drivers.bench import Capture, Limits, Schedule
@@ -166,6 +166,10 @@ def drive_of(size):
     return Drive(1 + np.random.default_rng(size).uniform(-0.05, 0.05, size), THETA, 1.0, 0.45)
 
 
+def checking(_):
+    figure("mglab check on sim-scope", best(lambda: command("check", "--bench", "sim-scope"), 1, False), "s")
+
+
 def growths(line):
     schedule = Schedule(np.array([32]), np.array([line.tap_delays[32]]))
     capture = Capture((32,), tail=line.delay + THETA, washout=1.0, line=line, arrival=line.arrival)
@@ -198,9 +202,6 @@ with scratch() as folder:
     os.environ["MGLAB_HOME"] = str(folder)
     with bench_with({}) as first:
         LINE = calibrate(first).line
-    for part in (nine_pairs, alignment, faults, dead_time, growths):
+    for part in (nine_pairs, alignment, faults, dead_time, checking, growths):
         if part.__name__ in sys.argv or not any(word[0] != "-" for word in sys.argv[1:]):
             part(LINE)
-    began = time.perf_counter()
-    command("check", "--bench", "sim-scope")
-    figure("mglab check on sim-scope", time.perf_counter() - began, "s")

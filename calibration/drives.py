@@ -64,6 +64,12 @@ def tap_levels(span: Span, delay: float) -> Floats:
     return np.where(low, span[0] + (levels - span[0]) / 10, levels)
 
 
+def loud_levels(span: Span, count: float) -> Floats:
+    """Levels that keep near the ends of `span`, to lift a line's faint ringing above the noise."""
+    even = random_levels((-1, 1), count, 700)
+    return span[0] + (span[1] - span[0]) * (1 + np.sign(even) * np.abs(even) ** 0.1) / 2
+
+
 def trial_levels(span: Span, delay: float) -> Floats:
     """A random run played twice. No fit sees it: it tests the twin, and that the board repeats itself."""
     return np.tile(random_levels(span, min(max(14 * delay, 500), 3000), 200), 2)

@@ -36,7 +36,8 @@ def check_health(bench: Bench, calibration: Calibration, progress: Progress | No
 def _symptom(bench: Bench, calibration: Calibration) -> str | None:
     baseline, line = calibration.health, calibration.line
     assert baseline
-    count = 2.2 * line.delay / baseline.hold + 400
+    ringing = max((tap.response.lags[-1] for tap in calibration.taps if tap.response), default=0.0)
+    count = (2.2 * line.delay + ringing) / baseline.hold + 400
     drive = Drive(random_levels(safe_span(bench.limits), count, 400), baseline.hold, bench.limits.idle)
     capture = Capture(tail=1.1 * line.delay + 20 * line.time_constant, line=line, arrival=line.arrival)
     try:

@@ -17,10 +17,12 @@ from .timing import Echo
 TIMING = ("time_constant", "delay", "arrivals", "clocks")
 CLEARLY_BETTER = 0.9
 """A freer model replaces a simpler one when it leaves less than this share of the held-back error."""
-GOOD_ENOUGH = 2e-3
+AS_GOOD = 1.03
+"""Of rivals of one kind, the smallest is kept that leaves at most this many times the least error."""
+GOOD_ENOUGH = 1e-3
 """No longer impulse response is tried once the error is below this share of the signal's spread."""
-_SPANS = 28
-_RESPONSES = ((2, 4), (4, 10), (8, 24))
+_SPANS, _FEWER_SPANS = 28, (2, 4, 7, 14)
+_RESPONSES = ((2, 4), (4, 10), (4, 24))
 """Time constants before and after the delay that a line's response is given, in the order tried."""
 
 
@@ -169,11 +171,21 @@ def fit_loop(start: Loop, traces: Sequence[Trace]) -> LoopFits:
     nearest = _nearest_formula(free.loop, inputs)
     formula = refined(_as_formula(free.loop, nearest, inputs), traces, [*names, "offset"])
     if free.held_back < CLEARLY_BETTER * formula.held_back:
+        free = _smoothest(free, traces)
         return LoopFits(pure, free, refined(replace(free.loop, curve=nearest), traces, names), free)
     free = replace(free, loop=_with_offset(free.loop, formula.loop.offset))
     rounded = _rounded(formula, traces, [*names, "offset"])
     better = formula.held_back < CLEARLY_BETTER * rounded.held_back
     return LoopFits(pure, free, formula, formula if better else rounded)
+
+
+def _smoothest(free: Fit, traces: Sequence[Trace]) -> Fit:
+    """The fewest spans that predict as well. More would fit ripples, and a readout feels their curvature."""
+    for spans in _FEWER_SPANS:
+        trial = refined(_respanned(free.loop, traces, spans), traces, ["curve"], rounds=2)
+        if trial.held_back <= AS_GOOD * free.held_back:
+            return Fit(trial.loop, {**free.errors, **trial.errors}, trial.held_back)
+    return free
 
 
 def _respanned(loop: Loop, traces: Sequence[Trace], spans: int) -> Loop:

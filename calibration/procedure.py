@@ -90,10 +90,10 @@ class _Session:
     def _play_fast(self, loop: Loop, usual: float, most: int) -> list[Shot]:
         """A shot for the line's response, if the bench allows. Levels have no power at 1 / hold."""
         hold = self._playable(drives.rounded_hold(loop.time_constant / 3), self.bench.taps)
-        count = (1000 * loop.time_constant + loop.delay) / hold
-        if hold >= usual or count > most:
+        count = min((2000 * loop.time_constant + loop.delay) / hold, most)
+        if hold >= usual or count * hold < 800 * loop.time_constant + loop.delay:
             return []
-        return [self._play(drives.random_levels(self.span, count, 700), hold, self.bench.taps, hold / 3)]
+        return [self._play(drives.loud_levels(self.span, count), hold, self.bench.taps, hold / 3)]
 
     def diagnose(self) -> None:
         """Raise the fault behind a symptom, if a look at the board at rest and at every tap shows one."""

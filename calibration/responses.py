@@ -1,7 +1,7 @@
 """Each tap's impulse response from the node, on a line that smears and reflects.
 
-A lumped line rings near its cut-off for a hundred time constants. That is little of a tap's voltage, but much
-of what a readout uses, so a twin without it misjudges scores.
+A lumped line rings near its cut-off for hundreds of time constants. That is little of a tap's voltage, but
+much of what a readout uses, so a twin without it misjudges scores.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,21 +11,19 @@ import numpy as np
 from ..drivers.signals import Floats
 from .least_squares import fitted_samples
 from .loop import Prediction
-from .loop_fit import CLEARLY_BETTER
+from .loop_fit import AS_GOOD, CLEARLY_BETTER
 from .record import Measured, Response, Tap
 from .shot import Shot, rms
 from .taps import TapView
 
 _STEPS = 6
 """Weights to a time constant."""
-_WINDOWS = ((2, 5), (4, 14), (8, 30), (8, 60), (8, 120))
+_WINDOWS = ((2, 5), (4, 14), (8, 30), (8, 60), (8, 120), (8, 240))
 """Time constants before and after its delay that a tap's response may be given."""
 _GROUP = 60
 """Taps within this many time constants of each other share one set of normal equations."""
-_AS_GOOD = 1.03
-"""A shorter response is kept if it leaves at most this many times the least error."""
 _LARGEST_WEIGHT = 0.2
-_MOST_SAMPLES = 10_000
+_MOST_SAMPLES = 12_000
 
 
 def with_responses(prediction: Prediction, shot: Shot, taps: Sequence[Tap], late: float) -> list[Tap]:
@@ -42,8 +40,12 @@ def with_responses(prediction: Prediction, shot: Shot, taps: Sequence[Tap], late
 
 
 def _fitted(prediction: Prediction, shot: Shot, taps: Sequence[Tap], late: float) -> Iterator[Tap]:
+    from scipy.linalg import cho_factor, cho_solve
+
     loop, clock = prediction.loop, shot.trace(shot.taps[0])
-    step, (before, after) = loop.time_constant / _STEPS, _STEPS * np.array(_WINDOWS[-1])
+    room = (prediction.known[1] - prediction.known[0]) / loop.time_constant
+    windows = [window for window in _WINDOWS if window[1] <= max(room / 5, _WINDOWS[0][1])]
+    step, (before, after) = loop.time_constant / _STEPS, _STEPS * np.array(windows[-1])
     traces = [shot.trace(tap.number) for tap in taps]
     # A multiplexed input reads each tap a little later than the first, which is the same as a shorter delay.
     delays = [
@@ -71,18 +73,20 @@ def _fitted(prediction: Prediction, shot: Shot, taps: Sequence[Tap], late: float
         plain = tap.gain.value * TapView(prediction, times[chosen[~used]], unseen).node(delay)
         errors: list[float] = [float(np.std(unseen - plain))]
         fits: list[tuple[slice, Floats]] = []
-        for sooner, later in _WINDOWS:
+        for sooner, later in windows:
             part = slice(max(centre - _STEPS * sooner, 0), centre + _STEPS * later + 1)
             if 5 * len(pull[part]) > len(volts):
                 break
+            own = normal[part, part].copy().T
             ridge = 4 * (min(errors) / (_LARGEST_WEIGHT * tap.gain.value)) ** 2
-            weights = np.linalg.solve(normal[part, part] + ridge * np.eye(len(pull[part])), pull[part])
+            own[np.diag_indices_from(own)] += ridge + 1e-12 * own[0, 0]
+            weights = cho_solve(cho_factor(own, overwrite_a=True, check_finite=False), pull[part])
             fits.append((part, weights))
             errors.append(rms(unseen - level - weights @ tested[part]))
         if min(errors) >= CLEARLY_BETTER * errors[0]:
             yield tap
             continue
-        part, weights = fits[int(np.argmax(np.array(errors[1:]) <= _AS_GOOD * min(errors)))]
+        part, weights = fits[int(np.argmax(np.array(errors[1:]) <= AS_GOOD * min(errors)))]
         gain, offset = weights.sum(), level - weights @ means[part, 0]
         response = Response(start=lags[part][0] - delay, step=step, weights=tuple((weights / gain).round(7)))
         values = {"gain": (gain, tap.gain.error), "offset": (offset, tap.offset.error)}

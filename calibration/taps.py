@@ -34,8 +34,8 @@ class TapView:
         reach = response.lags[[-1, 0]] if response else 0.0
         span = np.add(prediction.known, [margin, -margin]) + reach
         chosen = np.arange(*np.searchsorted(times - delay, span))
-        if len(chosen) > _MOST_SAMPLES:
-            chosen = chosen[np.sort(np.random.default_rng(0).choice(len(chosen), _MOST_SAMPLES, False))]
+        if len(chosen) > (most := _MOST_SAMPLES // 5 if response else _MOST_SAMPLES):
+            chosen = chosen[np.sort(np.random.default_rng(0).choice(len(chosen), most, False))]
         return cls(prediction, times[chosen], trace.volts[chosen])
 
     def node(self, delay: float | Floats, expected: bool = False) -> Floats:

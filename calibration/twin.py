@@ -10,6 +10,9 @@ from ..mock_hw.converter import ConverterSettings
 from .curves import MackeyGlass
 from .record import Calibration, Response
 
+_FINER = 8
+"""Points of the node's voltage to each weight of a response."""
+
 
 def twin_settings(calibration: Calibration) -> tuple[CircuitSettings, ConverterSettings]:
     """The noise that all taps share is the converter's, so that an experiment can replace it."""
@@ -62,6 +65,20 @@ def played(
     zero, after = solver.time, np.full(int(tail / drive.hold) + 2, drive.rest)
     solver.advance(np.concatenate([drive.levels, after]), drive.hold)
     return solver, zero
+
+
+def read_tap(solver: Solver, tap: int, times: Floats) -> Floats:
+    """`solver.read` at rising times, with a long response applied by FFT to the first tap, which has none."""
+    route, first = solver.route(tap), min(solver.taps)
+    if len(route.delays) == 1:
+        return solver.read(tap, times)
+    step, node = (route.delays[1] - route.delays[0]) / _FINER, solver.route(first)
+    grid = np.arange(times[0] - route.delays[-1], times[-1] - route.delays[0] + 2 * step, step)
+    kernel = np.zeros(_FINER * (len(route.gains) - 1) + 1)
+    kernel[::_FINER] = route.gains
+    signal, size = solver.read(first, grid + node.delay) - node.offset, 1 << len(grid).bit_length()
+    smeared = np.fft.irfft(np.fft.rfft(signal, size) * np.fft.rfft(kernel, size))[: len(grid)]
+    return route.offset + np.interp(times, grid + route.delays[0], smeared)
 
 
 def _response(response: Response, delay: float) -> dict[str, object]:

@@ -9,7 +9,7 @@ from ..drivers.errors import CalibrationError, CircuitError
 from ..drivers.signals import Floats
 from .record import Calibration, Measured
 from .shot import Shot, rms
-from .twin import played, quiet_twin
+from .twin import played, quiet_twin, read_tap
 
 _MOST_SAMPLES = 8000
 
@@ -32,8 +32,9 @@ class Comparison:
 def compare(calibration: Calibration, shot: Shot, unseen: int) -> dict[int, Comparison]:
     """The last `unseen` levels of `shot`, on each tap. The twin is given the drive alone."""
     drive, repeated = shot.drive, shot.repeated()
+    tail = 1.5 * calibration.delay.value + 4 * drive.hold + 10 * calibration.time_constant.value
     try:
-        solver, zero = played(quiet_twin(calibration), drive, 1.5 * calibration.delay.value + 4 * drive.hold)
+        solver, zero = played(quiet_twin(calibration), drive, tail)
     except CircuitError as error:
         raise CalibrationError(f"The fitted twin fails on the board's own drive. {error}") from None
     found = {}
@@ -44,7 +45,7 @@ def compare(calibration: Calibration, shot: Shot, unseen: int) -> dict[int, Comp
         first, last = np.searchsorted(times, [drive.duration - unseen * drive.hold + tap.delay.value, end])
 
         def twin(part: slice, tap: int = tap.number, times: Floats = times) -> Floats:
-            return solver.read(tap, zero + times[part] - calibration.latency)
+            return read_tap(solver, tap, zero + times[part] - calibration.latency)
 
         part = slice(max(first, last - _MOST_SAMPLES), last)
         expected, unrepeated = twin(part), None

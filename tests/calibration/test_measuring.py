@@ -8,6 +8,7 @@ from boards import VARIANTS, emulated, hidden_board, misses, netlist_board, step
 
 import mglab
 from mglab.calibration.drives import MOST_LEVELS
+from mglab.calibration.health import check_health
 from mglab.calibration.procedure import calibrate
 from mglab.calibration.regimes import classify, map_regimes
 from mglab.protocols.benches.recipe import find_recipe
@@ -145,6 +146,7 @@ def test_a_netlist_is_measured_and_its_twin_foretells_a_score(tmp_path):
     assert found.delay.value == pytest.approx(step_delay(recipe.open(), time_constant, nominal), rel=0.01)
     assert found.response
     assert found.twin_nrmse < 0.03
+    assert check_health(recipe.open(), found) is None
     found.save_twin(tmp_path / "twin.toml")
     task = {"washout": 50, "train": 300, "test": 150}
     settings = TrialSettings.parse(

@@ -154,13 +154,6 @@ class Solver:
             self._add_node(instants.reshape(-1), delay, gain, volts.reshape(-1), strict=True)
         return volts
 
-    def read_even(self, tap: int, start: float, interval: float, count: int) -> Floats:
-        """A tap's voltage at `count` evenly spaced instants."""
-        times = np.arange(count, dtype=np.float64)
-        times *= interval
-        times += start
-        return self.read(tap, times)
-
     def route(self, tap: int) -> Route:
         if tap not in self.taps:
             raise InputError(f"The circuit has no tap {tap}; its last is tap {max(self.taps)}.")

@@ -156,7 +156,7 @@ def test_a_tap_reads_the_node_later_and_weaker():
     solver.advance(np.full(70, 0.5), 0.05)
     times = 0.013 * np.arange(250)
     exact = 0.8 * curve(0.5) * -np.expm1(-np.maximum(times - 2, 0) / 0.1)
-    assert solver.read_even(2, 0, 0.013, 250) == pytest.approx(exact, abs=1e-5)
+    assert solver.read(2, times) == pytest.approx(exact, abs=1e-5)
 
 
 def test_a_year_at_rest_ends_at_the_fixed_point():

@@ -46,11 +46,15 @@ def costs(folder):
         return lambda: run_trial(settings, Seeds(*[next(fresh)] * 3), MODEL)
 
     speedup("Gradient of 64 mask values against 65 trials", best(gradient({}), 20), 65 * best(trial(), 20))
-    growth("gradient, nodes", lambda n: gradient({"input.nodes": n}), 64)
+    floor = "a trial", lambda n: trial(WITHOUT_TEST_DATA | {"input.nodes": n})
+    growth(
+        "gradient, nodes (the readout is quadratic)", lambda n: gradient({"input.nodes": n}), 64, floor=floor
+    )
     growth("gradient, inputs", lambda n: gradient({"task.train": n}), 1700)
 
     def sized(ranges, key, size):
-        return searching(ranges, {key: size, "repeats": 1, "search.compare": False})
+        mask = np.random.default_rng(0).uniform(-1, 1, 64)
+        return searching(ranges, {key: size, "input.mask": mask, "repeats": 1, "search.compare": False})
 
     def api(ranges, key):
         return lambda size: lambda: tune(sized(ranges, key, size), out=folder / str(next(fresh)), workers=1)
@@ -60,9 +64,9 @@ def costs(folder):
         path.write_text(sized(RANGES, "search.budget", budget).to_toml(), encoding="utf-8")
         return lambda: command("tune", path, "--out", folder / str(next(fresh)))
 
-    floor = "its trials alone", lambda budget: lambda: [trial()() for _ in range(4 * budget + 8 * 12)]
+    floor = "its trials alone", lambda budget: lambda: [trial()() for _ in range(budget + 8 * 12)]
     growth("tune on one core, candidates", api(RANGES, "search.budget"), 50, floor=floor)
-    growth("tune on one core, gradient steps", api(MASK, "search.steps"), 20)
+    growth("tune on one core, gradient steps", api(MASK, "search.steps"), 15)
     growth("mglab tune with its report, candidates", cli, 50)
 
 

@@ -17,6 +17,11 @@ def home(*parts: str) -> Path:
     return folder
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` as the user's folder. Unlike `Path.expanduser`, it takes a file called `~data.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def file_name(text: str) -> str:
     """A name that every file system takes, and that differs for different texts."""
     digest = hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from .disk import expanded
 from .errors import InputError, nearest
 
 
@@ -53,7 +54,7 @@ def _in(unit: str) -> Callable[[Any], Any]:
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
-    return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+    return ((info.context or {}).get("folder", Path()) / expanded(path)).resolve()
 
 
 Number = Annotated[float, BeforeValidator(_in(""))]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from ..drivers.disk import expanded
 from ..drivers.errors import InputError, nearest
 from ..drivers.schema import Count, Number, Seconds, Settings, unit_in
 from .settings import TrialSettings
@@ -71,7 +72,7 @@ class Experiment(TrialSettings):
     @field_validator("bench")
     @classmethod
     def _bench_beside_file(cls, bench: str | None, info: ValidationInfo) -> str | None:
-        path = _folder(info) / Path(bench or "").expanduser()
+        path = _folder(info) / expanded(bench or "")
         return str(path.resolve()) if path.suffix or path.is_file() else bench
 
     @field_validator("sweep")
@@ -79,7 +80,7 @@ class Experiment(TrialSettings):
     def _known_sweep(cls, sweep: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         def checked(key: str, value: Any) -> Any:
             if "Path" in repr(field_at(key)) and isinstance(value, str | Path):
-                path = _folder(info) / Path(value).expanduser()
+                path = _folder(info) / expanded(value)
                 return str(path.resolve()) if path.suffix else value
             return named(value) if callable(value) else value
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...drivers.bench import Bench
+from ...drivers.disk import expanded
 from ...drivers.errors import InputError, nearest
 from ...drivers.schema import Settings
 from ...mock_hw.circuit.settings import CircuitSettings
@@ -193,7 +194,7 @@ def find_recipe(name_or_path: str | Path, simulate: bool = False, folder: Path |
     """A built-in bench, or a bench file, whose path may be relative to `folder`."""
     if isinstance(name_or_path, str) and name_or_path in BUILT_IN:
         return _built_in(name_or_path)
-    path = (folder or Path()) / Path(name_or_path).expanduser()
+    path = (folder or Path()) / expanded(name_or_path)
     if not path.is_file():
         if str(name_or_path).lower() in BUILT_IN:
             return _built_in(str(name_or_path).lower())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...drivers.bench import Bench
+from ...drivers.disk import expanded
 from ...drivers.errors import InputError
 from ..benches.recipe import BUILT_IN, Recipe, find_recipe
 from ..experiment import Experiment, ExperimentLike, as_experiment, unit_of
@@ -59,7 +60,7 @@ def folders_for(experiments: Sequence[ExperimentLike], out: str | Path | None) -
     if not experiments:
         raise InputError("Name at least one experiment file.")
     if len(experiments) == 1 and out is not None:
-        return {Path(out).expanduser(): experiments[0]}
+        return {expanded(out): experiments[0]}
     if out is None and not all(isinstance(experiment, str | Path) for experiment in experiments):
         raise InputError("Give `out`, the folder to store the campaign in.")
     names = [
@@ -70,7 +71,7 @@ def folders_for(experiments: Sequence[ExperimentLike], out: str | Path | None) -
             "Queued experiment files need different names, since each names its campaign's folder."
         )
     return {
-        Path(out or "runs", name).expanduser(): experiment
+        expanded(out or "runs") / name: experiment
         for name, experiment in zip(names, experiments, strict=True)
     }
 

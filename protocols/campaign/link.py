@@ -37,6 +37,8 @@ class Link:
         answers = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # Whatever a library or a user's task prints must not enter the answers.
         orders = os.fdopen(os.dup(0), "rb")
+        # On Windows, loading a library that looks at standard input hangs while a thread is reading it.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         sys.path[:] = pickle.loads(pickle.load(orders))  # So that users' own tasks can be imported here too.
         link = cls(orders, answers)
         for number in (signal.SIGINT, *ENDING_SIGNALS):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...drivers.disk import expanded
 from ...drivers.errors import InputError, nearest
 from ...drivers.processes import is_alive
 from .database import FILE, facts, reading
@@ -171,7 +172,7 @@ class Results:
         """Write the rows as `.csv`, `.mat` or `.npz`."""
         from .export import export
 
-        export(self.rows(), Path(path).expanduser())
+        export(self.rows(), expanded(path))
 
     def __getitem__(self, name: str) -> "NDArray[Any]":
         from .export import column
@@ -197,7 +198,7 @@ class Results:
 
 def load(folder: str | Path) -> Results:
     """Open the campaign in `folder`."""
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     campaigns = find_campaigns(folder)
     if campaigns != [folder]:
         raise InputError(

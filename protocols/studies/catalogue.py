@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...drivers.disk import expanded
 from ...drivers.errors import InputError, nearest
 from ...drivers.schema import Settings, read_toml
 from ..benches.recipe import BUILT_IN
@@ -59,7 +60,7 @@ def _tables(file: Path, bench: str | None, repeats: int | None) -> dict[str, Any
     if repeats is not None and "repeats" in tables:  # Without it, a study has nothing random to repeat.
         tables["repeats"] = repeats
     if bench and bench != tables.get("bench"):
-        named = bench if bench in BUILT_IN else str(Path(bench).expanduser().resolve())
+        named = bench if bench in BUILT_IN else str(expanded(bench).resolve())
         tables = (tables if bench == "model" else for_own_board(tables)) | {"bench": named}
     return tables
 

@@ -87,7 +87,7 @@ class Running:
         return not (self.control.stopping or self.control.pausing)
 
     def _cannot_keep_awake(self, _result: object) -> None:
-        self.writer.log("warning", "This computer took no request to stay awake.")
+        self.log("warning", "This computer took no request to stay awake. Make sure that it won't sleep.")
 
     def wait_while_paused(self) -> None:
         if self.control.pausing and not self.control.stopping:

@@ -95,7 +95,9 @@ def _put(table: MutableMapping[str, Any], names: list[str], value: Any) -> None:
     elif value is None or value == {}:
         table.pop(name, None)
     elif isinstance(value, Mapping) and isinstance(table, tomlkit.TOMLDocument):
-        inner = table.setdefault(name, tomlkit.table())
+        if not isinstance(table.get(name), Mapping):
+            table[name] = tomlkit.table()
+        inner: Any = table[name]
         for gone in [key for key in inner if key not in value]:
             del inner[gone]
         inner.update({key: _inline(each) for key, each in value.items() if inner.get(key) != each})

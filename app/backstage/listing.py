@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...drivers.errors import InputError, MglabError
-from ...protocols.benches.recipe import Recipe, find_recipe
+from ...protocols.benches.recipe import Recipe
 from ...protocols.campaign import control
 from ...protocols.campaign.database import FILE
 from ...protocols.campaign.results import Results, Status
@@ -22,7 +22,7 @@ class Listed:
     bench: str
     simulated: bool
     status: Status
-    """Its state may also be queued, held (queued, but its lane is stopped), starting or failed."""
+    """Its state may also be queued, held (queued, but kept from starting), starting or failed."""
     recipe: Recipe | None = None
     """The bench of one that is under way on instruments."""
     search: bool = False
@@ -72,11 +72,12 @@ def _changed(folder: Path) -> float:
 
 
 def within(folder: Path, depth: int = 2) -> Iterator[Path]:
-    if (folder / FILE).is_file() or is_search(folder):
-        yield folder.resolve()
-    elif depth and folder.is_dir():
-        for inner in folder.iterdir():
-            with suppress(OSError):
+    """The campaigns and searches in or under a folder. One that can't be read has none."""
+    with suppress(OSError):
+        if (folder / FILE).is_file() or is_search(folder):
+            yield folder.resolve()
+        elif depth and folder.is_dir():
+            for inner in folder.iterdir():
                 yield from within(inner, depth - 1)
 
 
@@ -101,7 +102,7 @@ def _in_queue(entry: queueing.Entry, stored: Listed | None) -> Listed:
     if stored and (stored.status.active or (entry.state == "interrupted" and stored.stored)):
         return stored
     folder, recipe = Path(entry.folder), Recipe.from_json(entry.recipe)
-    state = "held" if entry.state == "queued" and queueing.is_held(entry.lane) else entry.state
+    state = entry.state
     before = stored.status if stored else Status("", 0, 0, 0, "", None)
     status = replace(before, state=state, message=entry.error, seconds_left=None)
     title = entry.experiment.get("title") or folder.name
@@ -143,16 +144,15 @@ def act(_job: object, folder: Path, action: control.Request) -> None:
     entry = next((each for each in queueing.entries() if each.folder == str(folder)), None)
     stored = _stored(folder) if any(within(folder, 0)) else None
     if stored and stored.status.active:
-        if entry and action == "resume":
-            queueing.release(entry.lane)
+        for waiting in queueing.entries(entry.lane) if entry and action == "resume" else ():
+            waiting.release()
         ask(folder, action)
-    elif entry and entry.state == "starting":
-        (queueing.release if action == "resume" else queueing.hold)(entry.lane)
-    elif action == "stop":
-        queueing.remove(folder)
-    elif entry and action == "pause":
-        queueing.hold(entry.lane)
-    elif entry and entry.state == "queued":
+    elif entry and action == "stop" and entry.state != "starting":
+        entry.remove()
+    elif entry and action != "resume":
+        entry.hold()
+    elif entry and entry.state in ("queued", "held", "starting"):
+        entry.release()
         queueing.start(entry.lane)
     elif action == "resume":
         _run_again(folder, entry)
@@ -169,6 +169,4 @@ def _run_again(folder: Path, entry: queueing.Entry | None) -> None:
         experiment, recipe = opened.experiment, _recipe(opened)
     if recipe is None:
         raise InputError(f"The campaign in {folder} was recorded elsewhere, so it can't be resumed here.")
-    if Path(recipe.source).is_file():  # Its limits or addresses may have been corrected since.
-        recipe = find_recipe(recipe.source, recipe.simulated)
     queueing.add(experiment, recipe, folder, entry.tunes if entry else is_search(folder))

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import time
+import traceback
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,9 +17,10 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from ...drivers.disk import file_name, home, whole_file
-from ...drivers.errors import InputError, Interrupted, MglabError
+from ...drivers.errors import CalibrationError, InputError, InstrumentError, Interrupted
+from ...drivers.holding import BenchHeld, holder
 from ...drivers.processes import DETACHED, is_alive, this_process
-from ...protocols.benches.recipe import Recipe
+from ...protocols.benches.recipe import Recipe, find_recipe
 from ...protocols.experiment import Experiment
 
 if TYPE_CHECKING:
@@ -43,27 +45,48 @@ class Entry:
 
     @property
     def state(self) -> str:
-        """queued, starting (or further on, as its folder tells), failed or interrupted."""
-        if self.error or not self.process:
-            return "failed" if self.error else "queued"
-        return "starting" if is_alive(self.process) else "interrupted"
+        """queued, held, starting (or further on, as its folder tells), failed or interrupted."""
+        if self.error:
+            return "failed"
+        if self.process:
+            return "starting" if is_alive(self.process) else "interrupted"
+        return "held" if self.is_held else "queued"
+
+    @property
+    def is_held(self) -> bool:
+        return _path(self.folder, ".hold").exists()
+
+    def hold(self) -> None:
+        """Keep it from starting until it is released. If it is just starting, it pauses."""
+        _path(self.folder, ".hold").touch()
+
+    def release(self) -> None:
+        _path(self.folder, ".hold").unlink(missing_ok=True)
 
     def save(self) -> None:
-        with whole_file(_path(self.folder)) as partial:
+        with _alone(), whole_file(_path(self.folder)) as partial:
             partial.write_text(json.dumps(asdict(self)), encoding="utf-8")
+
+    def remove(self) -> None:
+        with _alone():
+            _path(self.folder).unlink(missing_ok=True)
+        self.release()
+
+
+def _alone() -> FileLock:
+    """On Windows, a file that another process is reading can't be replaced or removed."""
+    return FileLock(home("queue") / "entries.lock")
 
 
 def _path(folder: str | Path, suffix: str = ".json") -> Path:
     return home("queue") / f"{file_name(str(folder))}{suffix}"
 
 
-def entries() -> list[Entry]:
+def entries(lane: str | None = None) -> list[Entry]:
     """In their order of running."""
-    found = []
-    for path in home("queue").glob("*.json"):
-        with suppress(FileNotFoundError, PermissionError):  # Its process is removing or replacing it.
-            found.append(Entry(**json.loads(path.read_text(encoding="utf-8"))))
-    return sorted(found, key=lambda entry: entry.queued)
+    with _alone():
+        found = [Entry(**json.loads(path.read_bytes())) for path in home("queue").glob("*.json")]
+    return sorted((each for each in found if lane in (None, each.lane)), key=lambda each: each.queued)
 
 
 def add(experiment: Experiment, recipe: Recipe, folder: Path, tunes: bool = False) -> None:
@@ -72,69 +95,71 @@ def add(experiment: Experiment, recipe: Recipe, folder: Path, tunes: bool = Fals
     if any(entry.folder == str(folder) and entry.state == "starting" for entry in entries()):
         raise InputError(f"The campaign in {folder} is running already.")
     lane = recipe.hold_key if recipe.kind == "instruments" else SIMULATIONS
-    Entry(str(folder), experiment.given(), recipe.to_json(), tunes, lane, time.time()).save()
+    entry = Entry(str(folder), experiment.given(), recipe.to_json(), tunes, lane, time.time())
+    entry.release()
+    entry.save()
     start(lane)
-
-
-def remove(folder: Path) -> None:
-    _path(folder).unlink(missing_ok=True)
 
 
 def start(lane: str) -> None:
     """Have the lane's waiting campaigns run, unless that is being done."""
-    release(lane)
     with _path(lane, ".log").open("ab") as log:
         command = [sys.executable, "-P", "-m", __name__, lane]
         subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **DETACHED)
 
 
 def hold(lane: str) -> None:
-    """Start no more of the lane's campaigns until it is released. One that is just starting pauses."""
-    _path(lane, ".hold").touch()
-
-
-def release(lane: str) -> None:
-    _path(lane, ".hold").unlink(missing_ok=True)
-
-
-def is_held(lane: str) -> bool:
-    return _path(lane, ".hold").exists()
+    for entry in entries(lane):
+        entry.hold()
 
 
 def _next(lane: str) -> Entry | None:
-    waiting = (entry for entry in entries() if entry.lane == lane and entry.state == "queued")
-    return None if is_held(lane) else next(waiting, None)
+    return next((entry for entry in entries(lane) if entry.state == "queued"), None)
 
 
-def _run(entry: Entry) -> None:
+def _run(entry: Entry) -> bool:
+    """True if it ran to its end."""
     from ...protocols.campaign.engine import run
     from ...protocols.tuning.engine import tune
     from .listing import ask, listed
 
     def pause_if_held(event: "Event") -> None:
-        if event.kind == "started" and is_held(entry.lane):
+        if event.kind == "started" and entry.is_held:
             ask(folder, "pause")
 
     folder, recipe = Path(entry.folder), Recipe.from_json(entry.recipe)
+    recipe = find_recipe(recipe.source, recipe.simulated)  # Its limits may have been lowered since.
     (tune if entry.tunes else run)(entry.experiment, bench=recipe, out=folder, on_event=pause_if_held)
-    if listed(folder).state != "finished":  # Whoever stopped it doesn't expect the next one to start.
+    return listed(folder).state == "finished"
+
+
+def _take(entry: Entry) -> None:
+    """After a stop or a fault of the instruments, nobody expects the next one to start."""
+    replace(entry, process=this_process()).save()
+    try:
+        finished = _run(entry)
+    except (Interrupted, KeyboardInterrupt):
+        finished = False
+    except BenchHeld:
+        return entry.save()
+    except Exception as error:
+        traceback.print_exc()
+        if isinstance(error, InstrumentError | CalibrationError):
+            hold(entry.lane)
+        return replace(entry, error=str(error) or repr(error)).save()
+    if not finished:
         hold(entry.lane)
+    return entry.remove()
 
 
 def _serve(lane: str) -> None:
     while _next(lane):  # Looked at again without the lock, for one that was added as it was let go.
         with FileLock(_path(lane, ".lock"), timeout=0):
             while entry := _next(lane):
-                entry = replace(entry, process=this_process())
-                entry.save()
-                try:
-                    _run(entry)
-                except (Interrupted, KeyboardInterrupt):
-                    hold(lane)
-                except (MglabError, OSError) as error:
-                    replace(entry, error=str(error)).save()
-                    continue
-                remove(Path(entry.folder))
+                if holder(lane):
+                    time.sleep(0.2)
+                else:
+                    _take(entry)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QMenu, QPushButton, QTabWidget, QWidget
 
 from ...drivers.schema import read_text
@@ -87,6 +88,9 @@ class BenchView(QWidget):
         session.bench_changed.connect(self._show_bench)
         session.calibration_changed.connect(self._draw)
         self._show_bench()
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._show_choice()
 
     def _use(self, source: str | Path, simulate: bool | None = None) -> None:
         with self._session.explaining():

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from ...protocols.campaign.control import Request
 from ..backstage import listing
+from . import dialogs
 from .campaign_list import COLUMNS, CampaignList
 from .score_panel import ScorePanel
 from .session import Session
@@ -74,6 +75,12 @@ class CampaignsView(QWidget):
     def _ask(self, action: Request) -> None:
         session = self._session
         for each in self.list.chosen:
+            unexpected = not each.simulated and (
+                session.recipe.simulated or each.bench != session.recipe.name
+            )
+            question = f"{each.folder.name} plays into the real bench {each.bench}. Resume it?"
+            if action == "resume" and unexpected and not dialogs.confirmed(self, question):
+                continue
             if action == "resume" and session.playing and each.bench == session.recipe.name:
                 session.bench.stop(session.playing)
             session.log(f"Asked {each.folder} to {action}.")

@@ -1,12 +1,14 @@
 """Editing one settings file, through forms or as text, without ever losing edits unasked."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from PySide6.QtCore import Signal, SignalInstance
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from ...drivers.schema import Settings
+from ...drivers.errors import InputError
+from ...drivers.schema import Settings, read_text
 from ..backstage.document import Document
 from . import dialogs
 from .session import Session
@@ -27,6 +29,7 @@ class Editor(QWidget):
     changed = Signal()
     filed = Signal(Path)
     """A file has been opened or saved."""
+    opened = Signal()
 
     def __init__(self, session: Session, kind: type[Settings], recent: str, pages: dict[str, Any]) -> None:
         super().__init__()
@@ -97,9 +100,16 @@ class Editor(QWidget):
         with self._session.explaining():
             if self.may_discard():
                 self._file(Document.read(self.document.kind, path), path)
+                self.opened.emit()
 
     def save(self) -> bool:
-        return self._save_to(self.path) if self.path else self.save_as()
+        if self.path is None:
+            return self.save_as()
+        with suppress(InputError):  # A file that is gone has nothing to lose.
+            question = f"{self.path.name} has been changed outside this window. Replace those changes?"
+            if read_text(self.path) != self._kept and not dialogs.confirmed(self, question):
+                return False
+        return self._save_to(self.path)
 
     def save_as(self) -> bool:
         suggested = self.path or Path.cwd() / f"{self.name}.toml"

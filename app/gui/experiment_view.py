@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
+from ...drivers.disk import expanded
 from ...drivers.errors import InputError, MglabError
 from ...protocols.benches.recipe import BUILT_IN, Recipe, find_recipe
 from ...protocols.experiment import Experiment, sweepable
@@ -65,9 +66,7 @@ class ExperimentView(QWidget):
             "&Dry run", self._dry_run, hint="Check every trial, and estimate time and disk."
         )
         self.run = button("&Run", partial(self._dry_run, then_run=True), "main")
-        self.tune = button(
-            "&Tune", partial(self._queue, tunes=True), hint="Search the ranges on the Tune tab."
-        )
+        self.tune = button("&Tune", self._tune, hint="Search the ranges on the Tune tab.")
         place = row(label("Folder"), self.folder, button("Choose…", self._choose_folder), grow=self.folder)
         actions = row(self.dry_run, None, self.tune, self.run)
         parts = (self.preview, row(self.where, self.adopt, grow=self.where), place, self.estimate, actions)
@@ -78,7 +77,10 @@ class ExperimentView(QWidget):
         self._settled = QTimer(self, interval=200, singleShot=True)
         self._settled.timeout.connect(self._refresh)
         editor.changed.connect(self._edited)
-        editor.filed.connect(self._started)
+        editor.opened.connect(self._started)
+        editor.filed.connect(lambda: setattr(self, "_untouched", False))
+        for signal in (session.switched_off, session.bench_changed):  # A Run that is being checked is off.
+            signal.connect(lambda: session.desk.forget(self._estimating))
         for signal in (session.bench_changed, session.calibration_changed):
             signal.connect(self._follow_bench)
         self._follow_bench()
@@ -180,25 +182,28 @@ class ExperimentView(QWidget):
     def _out(self) -> Path:
         if not self.folder.text().strip():
             raise InputError("Name a folder for the campaign.")
-        return Path(self.folder.text().strip()).expanduser().resolve()
+        return expanded(self.folder.text().strip()).resolve()
 
     def _dry_run(self, then_run: bool = False) -> None:
         def estimated(estimate: str) -> None:
             self._tell(f"{estimate}." if estimate else "Every trial in that folder has run already.")
             if then_run and estimate:
-                self._queue(folder=folder)
+                self._queue(*chosen, folder)
 
         with self._session.explaining():
-            folder = self._out()
+            chosen, folder = self._chosen(), self._out()
             self._estimating = self._session.desk.start(
-                desk_jobs.estimate, *self._chosen(), folder, label="Checking every trial",
+                desk_jobs.estimate, *chosen, folder, label="Checking every trial",
                 done=estimated, failed=partial(self._tell, role="bad"), replacing=self._estimating,
             )  # fmt: skip
 
-    def _queue(self, tunes: bool = False, folder: Path | None = None) -> None:
+    def _tune(self) -> None:
+        with self._session.explaining():
+            self._queue(*self._chosen(), self._out(), tunes=True)
+
+    def _queue(self, experiment: Experiment, recipe: Recipe, folder: Path, tunes: bool = False) -> None:
         session = self._session
         with session.explaining():
-            (experiment, recipe), folder = self._chosen(), folder or self._out()
             if recipe.kind == "instruments":  # The header must show the bench that is live.
                 if recipe != session.recipe:
                     session.use_bench(recipe.source)

@@ -64,6 +64,9 @@ class Header(QFrame):
         restyle(self.calibration, "badge", tone)
 
         text, tone, hint = _OUTPUTS[session.output]
+        if other := session.elsewhere:
+            text += f": {other.name[:10]}, {'simulated' if other.simulated else 'REAL'}"
+        self.calibration.setVisible(other is None or self.width() > 1500)
         self.output.setText(text)
         self.output.setToolTip(tip(hint))
         restyle(self.output, "badge", tone)

@@ -127,10 +127,11 @@ class ScorePanel(QWidget):
                     at + (0 if axis.numeric else width * ((line + 0.5) / lines - 0.5)), medians
                 )
         if name == "nrmse" and "baseline_nrmse" in task.values:
-            level = np.nanmedian(task.values["baseline_nrmse"])
-            plot.curve("dim", "Linear fit", dashed=True).setData(
-                places[[0, -1]] + [-width, width], np.full(2, level)
-            )
+            known = ~np.isnan(baselines := task.values["baseline_nrmse"])
+            at, medians = _medians(places[codes[known]], baselines[known])
+            ends = [0, *range(len(at)), -1]
+            at = at[ends] + np.r_[-(width or 0.3), np.zeros(len(at)), width or 0.3]
+            plot.curve("dim", "Linear fit", dashed=True).setData(at, medians[ends])
         if not (axis and axis.numeric):
             plot.setXRange(places[0] - 0.5, places[-1] + 0.5, padding=0)
 

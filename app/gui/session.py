@@ -28,6 +28,7 @@ class Session(QObject):
     bench_changed = Signal()
     calibration_changed = Signal()
     output_changed = Signal()
+    switched_off = Signal()
     campaigns_changed = Signal()
     warned = Signal(str)
     informed = Signal(str)
@@ -42,13 +43,17 @@ class Session(QObject):
         self.recipe = recipe or self._remembered_bench()
         self.calibration: Calibration | None = None
         self.output: Output = "none"
+        self.elsewhere: Recipe | None = None
+        """The bench that `output` speaks of, if that is not the chosen one. A real one comes first."""
         self.campaigns: list[Listed] = []
+        self._used: dict[str, Recipe] = {}
+        self._played = self.recipe
         self.bench, self.desk, self.reader = self._workers = [Worker(self) for _ in range(3)]
         """For jobs that play, for those that compute, and for quick looks at files."""
         for worker in self._workers:
             worker.failed.connect(self.warn)
             worker.logged.connect(self.logged)
-        self.bench.lost.connect(lambda: self._park([self.recipe]))
+        self.bench.lost.connect(lambda: self._park([self._played]))
         self.playing: Ticket | None = None
         self._calibration_file: tuple[Path, float] | None = None
         self._bench_file: tuple[Path, int] | None = None
@@ -108,7 +113,9 @@ class Session(QObject):
         """Switch to a built-in bench or a bench file. A job on the one before is stopped."""
         simulate = self.simulate if simulate is None else simulate
         recipe = find_recipe(name, simulate)
-        if recipe != self.recipe and self.playing:
+        if (recipe, simulate) == (self.recipe, self.simulate):
+            return
+        if self.playing:
             self.bench.stop(self.playing)
         self.recipe, self.simulate = recipe, simulate
         self._remember_bench()
@@ -122,25 +129,38 @@ class Session(QObject):
             self.bench.stop(self.playing)
         self.warned.emit("")
         self.log(f"{callbacks['label']} on {self.recipe.name}.")
+        self._played = self.recipe
         self.playing = self.bench.start(function, self.recipe, *arguments, **callbacks)
         self._watch()
         return self.playing
 
     def _wired(self) -> list[Recipe]:
-        """The chosen bench and those of campaigns under way, if they have an output."""
+        """The benches with an output: the chosen one, those of campaigns, and earlier ones that are live."""
         recipes = [*(each.recipe for each in self.campaigns), self.recipe]
-        return list({each.hold_key: each for each in recipes if each and each.kind == "instruments"}.values())
+        present = {each.hold_key: each for each in recipes if each and each.kind == "instruments"}
+        self._used |= present
+        return [each for key, each in self._used.items() if key in present or self._output_of(each) != "idle"]
+
+    def _output_of(self, recipe: Recipe) -> Output:
+        """It counts as live between the shots of a job or campaign too."""
+        key = recipe.hold_key
+        busy = [each.recipe for each in self.campaigns if each.state == "running"]
+        busy += [self._played] if self.playing else []
+        if any(each and each.hold_key == key for each in busy) or ((other := holder(key)) and other.live):
+            return "live"
+        return "unknown" if left_live(key) else "idle"
 
     def switch_off(self) -> None:
         """Stop the window's own job, pause every campaign on instruments, and park their outputs."""
         self.bench.stop()
+        self.switched_off.emit()
         playing, recipes = self.playing, self._wired()
         with self.explaining():
             for recipe in recipes:
                 request_off(recipe.hold_key)
             for entry in queueing.entries():
                 if entry.lane != queueing.SIMULATIONS:
-                    queueing.hold(entry.lane)
+                    entry.hold()
         for each in self.campaigns:
             if each.recipe and each.state == "running":
                 self.reader.start(listing.act, each.folder, "pause")
@@ -166,15 +186,21 @@ class Session(QObject):
     def _watch(self) -> None:
         if not self.bench.is_running(self.playing):
             self.playing = None
-        recipes = self._wired()
-        between_shots = any(each.recipe and each.state == "running" for each in self.campaigns)
-        output: Output = "idle" if recipes else "none"
-        if between_shots or (self.playing and self.recipe.kind == "instruments") or self._held_live():
-            output = "live"
-        elif any(left_live(each.hold_key) for each in recipes):
-            output = "unknown"
-        if output != self.output:
-            self.output = output
+        outputs = [(self._output_of(each), each) for each in self._wired()]
+        gravest: tuple[Output, Recipe] = min(
+            outputs,
+            key=lambda pair: (
+                pair[0] == "idle",
+                pair[1].simulated,
+                pair[0] == "live",
+                pair[1] != self.recipe,
+            ),
+            default=("none", self.recipe),
+        )
+        output, recipe = gravest
+        elsewhere = recipe if output != "idle" and recipe.hold_key != self.recipe.hold_key else None
+        if (output, elsewhere) != (self.output, self.elsewhere):
+            self.output, self.elsewhere = output, elsewhere
             self.output_changed.emit()
 
     def _watch_calibration(self) -> None:

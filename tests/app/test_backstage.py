@@ -14,7 +14,7 @@ from mglab.app.backstage import listing, queueing
 from mglab.app.backstage.document import Document, text_of, texts_of, value_of, values_of
 from mglab.app.backstage.envelope import Envelope
 from mglab.drivers.signals import Channel
-from mglab.protocols.benches.recipe import find_recipe
+from mglab.protocols.benches.recipe import built_in_text, find_recipe
 
 TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1, max_size=8)
 VALUE = st.integers(-(10**9), 10**9) | st.floats(allow_nan=False) | TEXT
@@ -84,6 +84,22 @@ def test_stopping_one_holds_the_queue_until_the_next_is_resumed(tmp_path, fresh_
     listing.act(None, tmp_path / "long", "stop")
     wait_for([("wrong", "held"), ("short", "held"), ("long", "stopped")])
     listing.act(None, tmp_path / "short", "resume")
+    wait_for([("wrong", "held"), ("short", "finished"), ("long", "stopped")])
+    listing.act(None, tmp_path / "wrong", "resume")
     wait_for([("short", "finished"), ("long", "stopped"), ("wrong", "failed")])
     assert "readout.lines" in listing.everything(None, [tmp_path])[2].status.message
     assert mglab.load(tmp_path / "short").status().done == 1
+
+
+def test_a_queued_campaign_waits_for_its_bench_and_meets_the_limits_of_its_own_time(
+    tmp_path, fresh_home, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "board.toml").write_text(built_in_text("sim-daq"), encoding="utf-8")
+    with find_recipe(path).open() as bench:
+        bench.park()
+        queueing.add(Experiment.parse({"input": {"bias": 1}}), bench.recipe, tmp_path / "night")
+        path.write_text(built_in_text("sim-daq").replace("[-2, 2]", "[-0.1, 0.1]"), encoding="utf-8")
+        wait_for([("night", "queued")])
+    wait_for([("night", "failed")])
+    assert "limits.drive (-0.1 to 0.1 V)" in queueing.entries()[0].error

@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from mglab import Experiment
+from mglab.app.backstage import queueing
 from mglab.app.gui import dialogs
 from mglab.protocols.benches.recipe import find_recipe
 from mglab.protocols.studies.catalogue import select
@@ -38,6 +39,11 @@ def test_forms_edit_the_same_file_that_the_command_runs(user, tmp_path, monkeypa
     user.click(page.dry_run)
     user.wait(lambda: page.estimate.text().startswith("3 trials"))
     user.wait(lambda: "The drive spans" in page.preview.span.text())
+
+    user.click(page.run)
+    user.click(window.header.off)
+    user.wait(lambda: not window.session.desk.tickets)
+    assert queueing.entries() == []
 
     answers = iter(["cancel", "save"])
     monkeypatch.setattr(dialogs, "about_edits", lambda *_: next(answers))

@@ -150,6 +150,7 @@ def test_the_shortcut_pauses_a_campaign_that_another_process_runs(user, tmp_path
         user.wait(
             lambda: (other := holder(recipe.hold_key)) and other.live and window.session.output == "live"
         )
+        assert window.header.output.text() == "● OUTPUT LIVE: board, simulated"
         user.qtbot.keyClick(window, Qt.Key.Key_F12)
         user.wait(
             lambda: mglab.load("runs/long").status().state == "paused" and window.session.output != "live"

@@ -47,6 +47,7 @@ class Progress:
         self._done, self._total = 0, total
         self._began = self._kept_at = time.monotonic()
         self._unkept: list[Candidate] = []
+        self._warned: set[str] = set()
         self._pool: Executor | None = None
         self._awake, self._stage = False, ""
         stack.callback(self.flush)
@@ -73,6 +74,10 @@ class Progress:
             raise Interrupted("The search was stopped. The same command resumes it.")
 
     def tell(self, kind: str, text: str = "", **details: Any) -> None:
+        if kind == "warning":
+            if text in self._warned:  # Each of the search's campaigns would repeat it.
+                return
+            self._warned.add(text)
         if kind == "progress" and text != self._stage:
             self._stage = text
             self.journal.note(message=text)

@@ -18,7 +18,7 @@ _TOLERANCE = 2e-3
 _SAMPLE_TOLERANCE = 5e-4
 """The same when only a sample of the drive is tried."""
 _SAMPLE = 1024
-_SHARP = 3
+_SHARP = 2
 """With a curve sharper than this, no sample can be trusted."""
 _RARE = 12
 """A worst error this many times the rms comes from rare events, of which a sample may miss worse ones."""
@@ -38,6 +38,12 @@ def node_only(circuit: CircuitSettings) -> CircuitSettings:
     return circuit.model_copy(update={"node_noise": 0.0, "taps": 1, "measured_taps": None})
 
 
+def _is_touchy(circuit: CircuitSettings) -> bool:
+    """Whether the loop may oscillate or flip between two rests, and so magnify an error long after it."""
+    bistable = circuit.curve is None and abs(circuit.feedback * circuit.beta) > 1
+    return bistable or sharpness(circuit) > _SHARP
+
+
 def _sample(levels: Floats, length: int) -> Floats:
     """The drive's start, and the stretches around its extremes."""
     if len(levels) <= 3 * length:
@@ -51,8 +57,8 @@ def choose_steps(
 ) -> int:
     """Steps per level that keep the worst error under 0.5% of the states' spread.
 
-    The step is halved until that no longer matters: on a sample of the drive, on all of it if the curve
-    is sharp or the errors come in rare bursts, and on the first five delays if the circuit is chaotic.
+    The step is halved until that no longer matters: on a sample of the drive, on all of it if the loop
+    is touchy or the errors come in rare bursts, and on the first five delays if the circuit is chaotic.
     """
     quiet, per_delay = node_only(circuit), loop_delay(circuit) / hold
 
@@ -62,7 +68,7 @@ def choose_steps(
     steps = fewest_steps(circuit, hold)
     most = min(most, _MOST_REFINEMENT * steps, MOST_STEPS, MOST_HISTORY / per_delay / 2)
     length = max(_SAMPLE, math.ceil(6 * per_delay))
-    tried = levels if sharpness(circuit) > _SHARP else _sample(levels, length)
+    tried = levels if _is_touchy(circuit) else _sample(levels, length)
     is_sample, maybe_chaotic = len(tried) < len(levels), True
     try:
         coarse = solve(tried, steps)

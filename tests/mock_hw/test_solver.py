@@ -227,3 +227,15 @@ def test_interpolation_alone_never_makes_a_fractional_power_fail():
 def test_bad_input_is_refused(levels, changes, message):
     with pytest.raises(InputError, match=message):
         mglab.simulate(levels, **{"theta": 0.05, "delay": 3.2} | changes)
+
+
+@pytest.mark.parametrize(("beta", "exponent", "tried"), [(0.8, 6, False), (0.95, 10, True), (1.2, 2, True)])
+def test_a_loop_that_may_magnify_errors_has_its_step_tried_on_the_whole_drive(
+    beta, exponent, tried, monkeypatch
+):
+    lengths, states = [], Solver.states
+    monkeypatch.setattr(
+        Solver, "states", lambda s, drive, hold: lengths.append(len(drive)) or states(s, drive, hold)
+    )
+    mglab.simulate(staircase(20_000, 0, 0.01), 0.05, delay=1, beta=beta, exponent=exponent)
+    assert (lengths.count(20_000) > 1) == tried

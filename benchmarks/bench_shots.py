@@ -15,7 +15,7 @@ from harness import best, command, figure, growth, scratch
 from mglab.calibration.procedure import calibrate
 from mglab.drivers.bench import Capture, Limits, Schedule
 from mglab.drivers.errors import InstrumentError
-from mglab.drivers.shots.markers import align, mark
+from mglab.drivers.shots.markers import locate, mark
 from mglab.drivers.signals import Drive
 from mglab.mock_hw.converter import ConverterSettings
 from mglab.mock_hw.emulators.settings import FAULTS
@@ -181,7 +181,7 @@ def growths(line):
     def aligning(size):
         marked = mark(drive_of(size), Limits())
         recording = MODEL.play(Drive(marked.levels, THETA, 1.0), Capture((2,)))
-        return lambda: align(recording, marked)
+        return lambda: locate(recording.channels[0], recording.interval, marked)
 
     with bench_with({}) as bench:
 

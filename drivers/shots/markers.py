@@ -169,20 +169,6 @@ def retimed(recording: Recording, origin: float, clock: float) -> Recording:
     return Recording(channels, recording.interval / clock, recording.info)
 
 
-def align(
-    recording: Recording, marked: Marked, arrival: float = 0.0, channel: Channel | None = None
-) -> Recording:
-    """A recording that began at an unknown time, in drive time.
-
-    `channel` (default: the first) shows each level's edge at drive time `arrival`: zero for the circuit's
-    input or node, else the tap's delay.
-    """
-    timing = locate(channel or recording.channels[0], recording.interval, marked)
-    aligned = retimed(recording, timing.origin - arrival * timing.clock, timing.clock)
-    found = {"arrival": arrival, "clock_error": timing.clock - 1, "alignment_error": timing.error}
-    return replace(aligned, info={**recording.info, **found})
-
-
 def sighting(
     channel: Channel,
     interval: float,

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 
 from mglab.drivers.bench import Limits, Line
 from mglab.drivers.errors import InputError, ShotError
-from mglab.drivers.shots.markers import LENGTH, align, locate, mark
+from mglab.drivers.shots.markers import LENGTH, locate, mark, retimed
 from mglab.drivers.signals import Channel, Drive, Recording
 
 HOLD, STEPS, DELAY = 1e-3, 40, 30
@@ -72,17 +72,23 @@ def test_the_start_and_the_clock_may_be_far_off():
     assert worst_error(marked, recorded(marked, start=9000.7, clock=0.9985), 9000.7, 0.9985) < 0.03
 
 
-def test_align_puts_a_tap_at_its_delay():
+def located(recording, marked):
+    return locate(recording.channels[0], recording.interval, marked)
+
+
+def test_a_retimed_recording_is_in_drive_time():
     marked = mark(drive_of(600), Limits())
-    aligned = align(recorded(marked, clock=1.0), marked, arrival=5 * HOLD)
-    assert aligned.channels[0].start / HOLD == pytest.approx(5 - 40.3 - marked.first, abs=0.02)
+    recording = recorded(marked, clock=1.0)
+    timing = located(recording, marked)
+    start = retimed(recording, timing.origin, timing.clock).channels[0].start
+    assert start / HOLD == pytest.approx(-40.3 - marked.first, abs=0.02)
 
 
 def test_a_drive_that_differs_in_one_level_is_not_taken_for_it():
     drive = drive_of(600)
     other = replace(drive, levels=np.append(drive.levels[:-1], 1.0))
     with pytest.raises(ShotError, match="another drive"):
-        align(recorded(mark(other, Limits())), mark(drive, Limits()))
+        located(recorded(mark(other, Limits())), mark(drive, Limits()))
 
 
 @pytest.mark.parametrize(
@@ -99,13 +105,13 @@ def test_missing_samples_are_named(cut, message):
     marked = mark(drive_of(3000), Limits())
     recording = recorded(marked)
     with pytest.raises(ShotError, match=message):
-        align(with_codes(recording, np.delete(recording.channels[0].codes, cut)), marked)
+        located(with_codes(recording, np.delete(recording.channels[0].codes, cut)), marked)
 
 
 def test_noise_alone_shows_no_markers():
     noise = Recording((Channel("CH1", np.random.default_rng(0).normal(size=400_000)),), HOLD / 4)
     with pytest.raises(ShotError, match="markers are not on CH1"):
-        align(noise, mark(drive_of(600), Limits()))
+        located(noise, mark(drive_of(600), Limits()))
 
 
 def test_markers_leave_the_drives_response_as_it_was():

@@ -132,7 +132,8 @@ def test_a_closed_link_is_told_from_silence_and_a_write_has_a_deadline(server, m
         link.write("DEAF")
         monkeypatch.setattr(link, "allowance", lambda _: 0.1)
         with pytest.raises(InstrumentError, match=r"within 0\.1 s"):
-            link.write_data("DATA ", bytes(50_000_000))
+            for _ in range(10):  # Winsock may take the first send whole.
+                link.write_data("DATA ", bytes(50_000_000))
 
 
 def test_another_instrument_at_the_same_address_is_refused(server, link):

@@ -69,17 +69,24 @@ def launch(folder, **arguments):
         return psutil.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
 
 
+def _launches(process):
+    """Whether it only starts the real interpreter, as a virtual environment's does on Windows."""
+    return any(child.cmdline()[1:] == process.cmdline()[1:] for child in process.children())
+
+
+def interpreter_of(process):
+    return process.children()[0] if _launches(process) else process
+
+
 def workers_of(process):
     """The processes that compute or acquire for a campaign."""
     found = []
     with suppress(psutil.Error):
         for child in process.children(recursive=True):
             with suppress(psutil.Error):
-                found += (
-                    [child]
-                    if any(w in " ".join(child.cmdline()) for w in ("acquirer", "LokyProcess"))
-                    else []
-                )
+                names = " ".join(child.cmdline())
+                if ("acquirer" in names or "LokyProcess" in names) and not _launches(child):
+                    found.append(child)
     return found
 
 

@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,10 +50,20 @@ def left_live(key: str) -> bool:
 
 def request_off(key: str) -> bool:
     """Ask the holder to end its shot and play no more. False if nobody holds the bench."""
+    with suppress(OSError):  # A full disk must not keep anyone from parking.
+        _path(key, "asked").write_text(str(time.time_ns()), encoding="utf-8")
     if holder(key) is None:
         return False
     _path(key, "off").touch()
     return True
+
+
+def last_off_request(key: str) -> str:
+    """Changes with each `request_off`, which thus reaches a campaign that is between connections too."""
+    try:
+        return _path(key, "asked").read_text(encoding="utf-8")
+    except OSError:
+        return ""
 
 
 def _exit(number: int, _frame: object) -> NoReturn:
@@ -98,7 +109,8 @@ class Hold:
         self._watcher.join()
         self._watcher = None
         self._swap_handlers(_exit, signal.SIG_DFL)
-        _path(self._key, "json").unlink(missing_ok=True)
+        with suppress(OSError):  # On Windows, while someone reads it.
+            _path(self._key, "json").unlink(missing_ok=True)
         self._lock.release()
 
     def _watch(self) -> None:

@@ -44,9 +44,16 @@ class TapWatch:
         self._count = 0
         self._trace: NDArray[Any] = np.empty(0)
         self._oversampled = False
+        self._around = 0.0
 
-    def add(self, trace: NDArray[Any], readings: Floats, levels: Floats, window: Window) -> None:
-        """Take the `readings` of `levels`, with a stretch of samples from among the last of them."""
+    def add(
+        self, trace: NDArray[Any], readings: Floats, levels: Floats, window: Window, around: float = 0.0
+    ) -> None:
+        """Take the `readings` of `levels`, with a stretch of samples from among the last of them.
+
+        `around` is the span of all levels in that stretch. A mask may leave this tap's own nearly still.
+        """
+        self._around = around
         self._readings.append(readings)
         self._levels.append(levels)
         self._count += len(readings)
@@ -63,9 +70,14 @@ class TapWatch:
         self._readings, self._levels, self._count = [], [], 0
         moved = float(np.ptp(levels))
         self._swing = swing = max(self._swing, moved)
-        if moved <= swing / 4:
+        if max(moved, self._around) <= swing / 4:
             return
-        if (value := _standstill(readings, levels, swing / 4)) is not None:
+        value = _standstill(readings, levels, swing / 4)
+        if self._oversampled and self._around > swing / 4:  # Then the trace itself must show the drive.
+            moved = max(moved, self._around)
+            if len(self._trace) >= FROZEN_RUN and not np.ptp(self._trace):
+                value = float(readings[-1])
+        if value is not None:
             raise ShotError(
                 f"Tap {self._tap} stood still at {value:.4g} V while the drive moved by {moved:.3g} V. Check "
                 "its wire and the board's power; if they are good, the digitiser gave stale data.",

@@ -69,7 +69,8 @@ def read_levels(
                     values[numbers[some]] = readings = _read(channel, window, ends[some])
                     last = int(ends[some].max())
                     trace = channel.codes[max(0, min(int(ends[some].min()), last - 256)) : last]
-                    watches[tap].add(trace, readings, drive.levels[numbers[some]], window)
+                    around = float(np.ptp(drive.levels[numbers[some].min() : numbers[some].max() + 1]))
+                    watches[tap].add(trace, readings, drive.levels[numbers[some]], window, around)
             info |= {**piece.info, "window": window.fraction}
     for watch in watches.values():
         watch.judge()

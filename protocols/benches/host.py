@@ -1,10 +1,11 @@
 """The process that keeps a bench's emulators, so that their state outlives a client that is killed.
 
-It reads a recipe and a token from standard input, and prints its port on loopback. Once standard input
-has closed, which means that its parent has gone, it stays only while it has clients and a little longer.
+It reads a recipe and a token from standard input, and prints its port on loopback and its process id.
+Once its input has closed, as its parent has gone, it stays only while it has clients and a little longer.
 """
 
 import json
+import os
 import socket
 import sys
 import threading
@@ -75,7 +76,7 @@ class _Server:
 def main() -> None:
     request = json.loads(sys.stdin.readline())
     listener = socket.create_server(("127.0.0.1", 0))
-    print(listener.getsockname()[1], flush=True)  # Before the slow imports, which the parent needn't await.
+    print(listener.getsockname()[1], os.getpid(), flush=True)  # Before the slow imports.
     server = _Server(request["recipe"], request["token"])
     threading.Thread(target=server.accept, args=(listener,), daemon=True).start()
     sys.stdin.read()

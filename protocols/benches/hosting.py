@@ -37,9 +37,10 @@ def hosting(recipe: Recipe, linger: float = LINGER) -> Iterator[Host]:
             assert process.stdin and process.stdout
             request = {"recipe": recipe.to_json(), "token": token, "linger": linger}
             print(json.dumps(request), file=process.stdin, flush=True)
-            if not (port := process.stdout.readline()):
+            if not (announced := process.stdout.readline()):
                 raise InstrumentError(f"The process for {recipe.name}'s emulators didn't start.")
-            yield Host(int(port), token, process.pid)
+            port, pid = map(int, announced.split())  # On Windows, `process` may be only its launcher.
+            yield Host(port, token, pid)
         finally:
             process.kill()
 

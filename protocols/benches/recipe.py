@@ -95,7 +95,9 @@ class Recipe:
                 f"The experiment sets [{next(iter(given))}], but {self.name} is a real bench. "
                 "Remove that table, or add --simulate."
             )
-        tables: dict[str, Any] = {name: _overlaid(getattr(self.file, name), table) for name, table in given.items()}
+        tables: dict[str, Any] = {
+            name: _overlaid(getattr(self.file, name), table) for name, table in given.items()
+        }
         changes = {
             name: given[name].given() for name in tables if tables[name] is not getattr(self.file, name)
         }

@@ -27,13 +27,14 @@ def _announcing(bench: "Bench", tell: Callable[..., None]) -> None:
     bench.pieces = announced  # type: ignore[method-assign]
 
 
-def serve(link: Link) -> None:
+def serve(link: Link, opened: list["Bench"]) -> None:
     from ...drivers.holding import BenchHeld
     from .jobs import failed
     from .recovery import Acquisition, TrialFault
 
     recipe, options, traces = link.next_order()
     with recipe.open() as bench:
+        opened.append(bench)
         bench.abort = link.abort
         _announcing(bench, link.tell)
         link.park_if_stuck(bench.park)
@@ -56,8 +57,9 @@ def serve(link: Link) -> None:
 
 def main() -> None:
     link = Link.open()
+    opened: list[Bench] = []
     try:
-        serve(link)
+        serve(link, opened)
     except Interrupted:
         link.tell("ended" if link.ended.is_set() else "off")
     except MglabError as error:
@@ -67,7 +69,8 @@ def main() -> None:
     except Exception as error:
         traceback.print_exc()
         link.tell("error", MglabError(f"Acquiring failed with {type(error).__name__}: {error}"))
-    os._exit(0)  # The listener is still reading its pipe.
+    # Status 1 has the supervisor park the output, or warn. The listener is still reading its pipe.
+    os._exit(int(any(bench.live for bench in opened)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.request import pathname2url
+from urllib.parse import quote
 
 from ...drivers.errors import InputError, MglabError
 
@@ -99,4 +99,4 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
 def _address(path: Path) -> str:
     # A reader of a write-ahead log makes files beside it, which an archive folder doesn't allow.
     archived = not os.access(path.parent, os.W_OK) and not path.with_name(f"{FILE}-wal").exists()
-    return f"file:{pathname2url(str(path.resolve()))}?{'immutable=1' if archived else 'mode=ro'}"
+    return f"file:{quote(str(path.resolve()), safe='')}?{'immutable=1' if archived else 'mode=ro'}"

@@ -49,9 +49,9 @@ def recipe_for(experiment: Experiment, bench: BenchLike = None, simulate: bool =
 def source_of(recipe: Recipe) -> Source:
     description = recipe.file.given()
     if netlist := recipe.file.circuit.netlist:
-        from .plan import file_digest
+        from .plan import netlist_digest
 
-        description["circuit"]["netlist"] = file_digest(netlist)
+        description["circuit"]["netlist"] = netlist_digest(netlist)
     return Source(recipe.name, recipe.simulated, description, recipe.to_json())
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, reduce
 from pathlib import Path
@@ -14,6 +16,9 @@ from ..sweep import Point, expand
 from ..trial import Seeds, recording_key
 
 MOST_TRIALS = 5_000_000
+_INCLUDE = re.compile(
+    r"""^\s*\.(?:inc|include|lib)\s+("[^"\n]+"|'[^'\n]+'|\S+)""", re.IGNORECASE | re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -85,9 +90,19 @@ class Plan:
         labels = point.names | {key: reduce(dict.__getitem__, key.split("."), plain) for key in point.changes}
         if labels.get("input.mask") == "values":
             labels["input.mask"] = plain["input"]["mask_values"]
-        shared = repr((recording_key(settings), settings.seed, settings.seeds, settings.paired))
+        shared = repr(
+            (recording_key(self._by_contents(settings)), settings.seed, settings.seeds, settings.paired)
+        )
         varying = self._identity(settings, self._swept)
         return Condition(labels, settings, self.fixed, varying, hashlib.sha256(shared.encode()).hexdigest())
+
+    def _by_contents(self, settings: Experiment) -> Experiment:
+        """`settings` with digests for its files' names, so that moving them changes no seed."""
+        tables = {}
+        for table, key in (("task", "file"), ("input", "mask_file"), ("circuit", "netlist")):
+            if path := getattr(own := getattr(settings, table), key):
+                tables[table] = own.model_copy(update={key: Path(self._digest(path))})
+        return settings.model_copy(update=tables) if tables else settings
 
     def _identity(self, settings: Experiment, names: set[str]) -> dict[str, Any]:
         plain = settings.model_dump(mode="json", include=names - {"repeats"})
@@ -96,7 +111,7 @@ class Plan:
         identity = dict(flattened(plain))
         for key, value in identity.items():
             if isinstance(value, str) and isinstance(path := reduce(getattr, key.split("."), settings), Path):
-                identity[key] = self._digest(path)
+                identity[key] = netlist_digest(path) if key == "circuit.netlist" else self._digest(path)
         return identity
 
 
@@ -106,6 +121,17 @@ def file_digest(path: Path) -> str:
             return f"a file with contents {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def netlist_digest(path: Path) -> str:
+    """Covers the files that it includes too, and theirs."""
+    files = [path]
+    for file in files:
+        with suppress(OSError):
+            for name in _INCLUDE.findall(file.read_text(encoding="utf-8", errors="replace")):
+                included = (file.parent / name.strip("\"'")).resolve()
+                files += [included] if included.is_file() and included not in files else []
+    return " and ".join(map(file_digest, files))
 
 
 def canonical(identity: dict[str, Any]) -> str:

@@ -113,12 +113,6 @@ class Results:
             )
         ]
 
-    def score_names(self) -> list[str]:
-        """The scores that its trials report."""
-        query = "SELECT min(scores) FROM trials WHERE status = 'done' GROUP BY condition"
-        with reading(self.folder) as db:
-            return list(dict.fromkeys(name for (text,) in db.execute(query) for name in json.loads(text)))
-
     def scores(self, name: str) -> dict[int, dict[int, float]]:
         """One score of every done trial, by condition and then by repeat. Quicker than `rows`."""
         found: dict[int, dict[int, float]] = {}

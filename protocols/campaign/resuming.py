@@ -10,6 +10,9 @@ from ...drivers.errors import InputError
 from ...drivers.schema import flattened
 from .plan import Plan, canonical
 
+_FREE = (".timeout", ".lead", ".address", ".visa", ".limits.drive")
+"""Settings of a bench that may be corrected on resuming."""
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -45,13 +48,17 @@ def match_conditions(
 
 
 def match_bench(folder: Path, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    if changes := differences(dict(flattened(stored, "bench.")), dict(flattened(now, "bench."))):
+    sides = (
+        {key: value for key, value in flattened(side, "bench.") if not key.endswith(_FREE)}
+        for side in (stored, now)
+    )
+    if changes := differences(*sides):
         _refuse(folder, changes)
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     def shown(value: Any) -> str:
-        return "not set" if value is None else f"{value!r:.80}"
+        return "not set" if value is None else f"{value!r:.200}"
 
     return [
         f"{key}: {shown(old.get(key))} stored, {shown(new.get(key))} now"

@@ -10,6 +10,7 @@ from collections import deque
 from typing import Any
 
 from ...drivers.errors import InstrumentError, MglabError
+from ...drivers.holding import last_off_request
 from ..benches.recipe import Recipe
 from ..trial import trial_recipe
 from .child import Child, Lost
@@ -27,9 +28,11 @@ class Supervisor:
         self._calibration = ""
         self._since_reference = 0
         self._drifted = False
+        self._off_request = ""
 
     def run(self) -> None:
         """Play the pending jobs in a seeded random order, until they are done or it is paused or stopped."""
+        self._off_request = last_off_request(self._recipe.hold_key)
         jobs = list(self._running.writer.pending())
         random.Random(self._running.writer.plan.experiment.seed).shuffle(jobs)
         boards: dict[
@@ -79,6 +82,9 @@ class Supervisor:
         job: Job | None = None
         while not running.control.stopping:
             running.undisturbed()
+            if last_off_request(recipe.hold_key) != self._off_request:
+                running.control.pause()
+                return
             match child.receive():
                 case ("progress", text, fraction):
                     running.tell("progress", text, fraction=fraction)

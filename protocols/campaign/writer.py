@@ -25,6 +25,7 @@ from .resuming import Stored, match_bench, match_conditions
 
 __all__ = ["Source", "Writer", "stored_conditions"]
 
+_LEFTOVERS = ("trials/[0-9]*.*.partial", "calibrations/*.json.*.partial", "pause.request", "stop.request")
 _LIBRARIES = ("mglab", "numpy", "scipy", "numba", "h5py", "nidaqmx", "pyvisa", "pyvisa-py")
 
 
@@ -126,7 +127,7 @@ class Writer:
             stored = self._db.execute("SELECT file FROM trials WHERE trial = ?", (name[:-3],)).fetchone()
             if stored and stored[0] and not path.with_name(name).exists():
                 path.replace(path.with_name(name))
-        for leftover in (*self.folder.glob("*/*.partial"), *self.folder.glob("*.request")):
+        for leftover in (path for pattern in _LEFTOVERS for path in self.folder.glob(pattern)):
             with suppress(OSError):
                 leftover.unlink()
 

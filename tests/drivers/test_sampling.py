@@ -132,6 +132,17 @@ def test_a_dead_tap_is_found_in_pieces_of_a_few_levels_each():
         read_levels(cut(dead, 100, 42), DRIVE, SCHEDULE)
 
 
+@pytest.mark.parametrize(("weight", "noise"), [(0.1, 1e-3), (0, 1e-3), (0, 0)])
+def test_a_dead_tap_is_found_though_the_mask_barely_drives_its_nodes(weight, noise):
+    whole = recorded(20)
+    drive = replace(DRIVE, levels=DRIVE.levels * np.resize([1, weight, weight], len(DRIVE.levels)))
+    assert np.isfinite(read_levels([whole], drive, SCHEDULE).values).all()
+    dead = with_tap_1(whole, codes=np.random.default_rng(0).normal(0, noise, whole.samples))
+    with pytest.raises(ShotError, match="Tap 1") as caught:
+        read_levels(dead, drive, SCHEDULE)
+    assert caught.value.fault == "dead_tap"
+
+
 def test_a_drive_lost_in_the_noise_is_no_fault():
     assert np.isfinite(read_levels([recorded(8, noise=3.0)], DRIVE, SCHEDULE).values).all()
 

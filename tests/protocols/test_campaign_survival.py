@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -12,6 +13,7 @@ from ordeals import (
     SMALL_BOARD,
     SMALL_TRIAL,
     eventually,
+    interpreter_of,
     kill_repeatedly,
     launch,
     soak,
@@ -21,10 +23,10 @@ from ordeals import (
 
 import mglab
 from mglab.drivers.errors import InstrumentError
-from mglab.drivers.holding import holder
+from mglab.drivers.holding import holder, request_off
 from mglab.protocols.benches.recipe import Recipe, find_recipe
 from mglab.protocols.benches.switching_off import switch_off
-from mglab.protocols.campaign import control
+from mglab.protocols.campaign import acquirer, control
 from mglab.protocols.campaign.jobs import Job
 from mglab.protocols.campaign.recovery import Acquisition
 from mglab.protocols.experiment import CampaignSettings
@@ -91,7 +93,7 @@ def test_a_killed_supervisor_is_survived_by_a_parking_worker(playing, hosted, tm
 
 def test_after_both_are_killed_the_output_stays_live_until_it_is_parked(playing, hosted):
     process, rig = playing
-    family = [process, *workers_of(process)]
+    family = [interpreter_of(process), *workers_of(process)]
     for action in ("suspend", "kill"):
         for member in family:
             getattr(member, action)()
@@ -193,13 +195,38 @@ def test_faults_in_one_shot_of_five_corrupt_no_score(tmp_path, cli):
     assert trial.states.shape == (240, 8) and trial.provenance["instruments"] and trial.calibration.line.delay
 
 
-def test_a_fault_that_persists_stops_the_campaign_with_its_cause(board, tmp_path):
-    experiment = SMALL_TRIAL | {"repeats": 3, "campaign": {"backoff": 0, "retries": 2}}
-    with pytest.raises(mglab.MglabError):
-        mglab.run(experiment, bench=board('fault_rate = 1\nfaults = ["overflow"]'), out=tmp_path)
-    results = mglab.load(tmp_path)
-    assert (results.status().pending, len(retries(tmp_path))) == (3, 2)
-    assert retries(tmp_path)[0].startswith(results.status().message[:20])
+def test_off_during_a_back_off_pauses_and_a_fault_that_persists_stops_the_campaign(board, tmp_path):
+    experiment = SMALL_TRIAL | {"repeats": 3, "campaign": {"backoff": 100, "retries": 2}}
+    recipe, kinds = board('fault_rate = 1\nfaults = ["overflow"]'), []
+
+    def meddle(event):
+        kinds.append(event.kind)
+        if event.kind == "retry" and "(retry 2)" in event.text:
+            eventually(lambda: holder(recipe.hold_key) is None)
+            assert not request_off(recipe.hold_key)
+        if event.kind == "paused":
+            control.request(tmp_path / "a", "stop")
+
+    mglab.run(experiment, bench=recipe, out=tmp_path / "a", on_event=meddle)
+    assert "paused" in kinds
+    with pytest.raises(InstrumentError, match="overflowed"):
+        mglab.run(experiment | {"campaign": {"backoff": 0, "retries": 2}}, bench=recipe, out=tmp_path / "b")
+    status = mglab.load(tmp_path / "b").status()
+    assert (status.pending, len(retries(tmp_path / "b"))) == (3, 2) and "overflowed" in status.message
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_an_acquirer_that_could_not_park_says_so_by_its_exit_status(monkeypatch, live):
+    def serve(_link, opened):
+        opened.append(SimpleNamespace(live=live))
+        raise InstrumentError("The link dropped.")
+
+    statuses = []
+    monkeypatch.setattr(acquirer, "serve", serve)
+    monkeypatch.setattr(acquirer.Link, "open", lambda: SimpleNamespace(tell=lambda *_: None))
+    monkeypatch.setattr(acquirer, "os", SimpleNamespace(_exit=statuses.append))
+    acquirer.main()
+    assert statuses == [int(live)]
 
 
 def test_new_readout_values_are_scored_from_stored_states_without_a_shot(board, tmp_path, monkeypatch):

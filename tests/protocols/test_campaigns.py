@@ -16,10 +16,12 @@ import h5py
 import numpy as np
 import psutil
 import pytest
+from ordeals import interpreter_of
 from scipy.io import loadmat
 
 import mglab
 from mglab.protocols.campaign import control, jobs
+from mglab.protocols.campaign.plan import netlist_digest
 from mglab.protocols.trial import run_trial
 
 SMALL = {"bench": "model", "task": {"washout": 20, "train": 200, "test": 80}, "input": {"nodes": 8}}
@@ -109,6 +111,30 @@ def test_a_file_whose_renaming_a_power_cut_undid_is_put_back(tmp_path):
     trial.file.with_name("000002.h5.77.partial").write_text("half written")
     assert np.array_equal(mglab.run(experiment, out=tmp_path).trial(1).states, states)
     assert list(tmp_path.glob("trials/*")) == [trial.file]
+
+
+def test_the_users_own_files_in_the_folder_are_left_alone(tmp_path):
+    own = [tmp_path / name for name in ("a.request", "downloads/a.partial", "trials/notes.partial")]
+    for path in own:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    mglab.run(SMALL, out=tmp_path)
+    assert all(path.exists() for path in own)
+
+
+def test_files_count_by_their_contents_and_a_benchs_limits_may_be_corrected(tmp_path):
+    found = []
+    for name in "ab":
+        (tmp_path / name).write_text("1\n-1\n1\n1\n")
+        (tmp_path / "bench.toml").write_text(f"[limits]\ndrive = [-1, {ord(name)}]")
+        experiment = SMALL | {"paired": False, "input": {"nodes": 4, "mask_file": str(tmp_path / name)}}
+        for out in ("resumed", f"fresh {name}"):
+            found += list(mglab.run(experiment, bench=tmp_path / "bench.toml", out=tmp_path / out)["nrmse"])
+    assert found == found[:1] * 4
+    (tmp_path / "top.cir").write_text('title\n.INCLUDE "a"\n')
+    before = netlist_digest(tmp_path / "top.cir")
+    (tmp_path / "a").write_text(".lib top.cir typical")
+    assert netlist_digest(tmp_path / "top.cir") != before
 
 
 def test_exports_agree_and_text_stays_text(tmp_path, cli):
@@ -255,6 +281,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_scores(tmp_path):
         stack.callback(workers[1].kill)
         stack.callback(lambda: workers[0].is_running() and workers[0].kill())
         client.wait_for_workers(2, timeout=120)
+        workers[0] = interpreter_of(workers[0])
         workers[0].suspend()  # So that it is sure to hold a batch when it is killed.
 
         def kill_one(event):

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from ordeals import eventually
 
 import mglab
 from mglab.drivers.errors import InstrumentError
@@ -24,13 +25,6 @@ with hosting.hosting(plain, linger=0.5) as host:
         print(hosted.to_json(), flush=True)
         time.sleep(600)
 """
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_a_hosted_bench_gives_the_same_shot_and_its_host_ends_with_the_block():

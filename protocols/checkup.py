@@ -133,12 +133,12 @@ def _listed(taps: list[TapReading]) -> str:
     return ", ".join(f"tap {tap.tap} ({tap.channel})" for tap in taps)
 
 
-def _identities(snapshot: Mapping[str, Any]) -> Iterator[str]:
+def identities(snapshot: Mapping[str, Any]) -> Iterator[str]:
     for key, value in snapshot.items():
         if key == "identity":
             yield str(value)
         elif isinstance(value, Mapping):
-            yield from _identities(value)
+            yield from identities(value)
 
 
 class _Tests:
@@ -175,7 +175,7 @@ class _Tests:
         if isinstance(self.bench, TriggeredBench):
             self.bench.check(self._rest(), Capture())
         return "pass", "; ".join(
-            _identities(self.bench.snapshot())
+            identities(self.bench.snapshot())
         ) or "A simulated circuit, with no instruments."
 
     def trigger(self) -> Result:

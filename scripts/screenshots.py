@@ -39,14 +39,14 @@ def tour(window: Window, folder: Path) -> None:
         pause(1500)
         window.grab().save(str(folder / f"{name}.png"), quality=0)
 
-    for name, page, start in (
+    for name, view, start in (
         ("bench", window.bench, window.bench.check_button),
         ("calibrate", window.calibrate, window.calibrate.start),
     ):
         start.click()
         wait(lambda: not session.bench.tickets)
         wait(lambda: not session.reader.tickets)
-        take(name, page)
+        take(name, view)
 
     window.go(window.live)
     window.live.knobs.scale.setValue(0.2)

@@ -151,9 +151,9 @@ class ExperimentView(QWidget):
 
     def _chosen(self) -> tuple[Experiment, Recipe]:
         experiment, session = self.editor.document.settings(), self._session
-        return experiment, find_recipe(
-            experiment.bench, session.simulate
-        ) if experiment.bench else session.recipe
+        if not experiment.bench or experiment.bench == session.recipe.source:
+            return experiment, session.recipe
+        return experiment, find_recipe(experiment.bench, session.simulate)
 
     def _edited(self) -> None:
         self._session.desk.forget(self._estimating)
@@ -199,7 +199,8 @@ class ExperimentView(QWidget):
 
     def _tune(self) -> None:
         with self._session.explaining():
-            self._queue(*self._chosen(), self._out(), tunes=True)
+            experiment, recipe = self._chosen()
+            self._queue(experiment, recipe, self._out(), tunes=True)
 
     def _queue(self, experiment: Experiment, recipe: Recipe, folder: Path, tunes: bool = False) -> None:
         session = self._session

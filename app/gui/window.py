@@ -56,7 +56,7 @@ class Window(QMainWindow):
             self.statusBar().addPermanentWidget(Activity(worker))
         self.statusBar().setMinimumHeight(30)
         session.informed.connect(lambda text: self.statusBar().showMessage(text, 15_000))
-        session.output_changed.connect(lambda: session.output == "live" and self.statusBar().clearMessage())
+        session.output_changed.connect(self._drop_stale_message)
 
         self._link_pages()
         self._add_menus()
@@ -65,6 +65,10 @@ class Window(QMainWindow):
         )
         QGuiApplication.instance().focusWindowChanged.connect(self._guard_dialog)  # type: ignore[union-attr]
         self._restore()
+
+    def _drop_stale_message(self) -> None:
+        if self.session.output == "live":
+            self.statusBar().clearMessage()
 
     def _link_pages(self) -> None:
         self.bench.transcript_wanted.connect(self._show_transcript)

@@ -18,6 +18,7 @@ DACS = [
 @settings(max_examples=300)
 @given(FRACTIONS, st.floats(-1, 1), st.sampled_from([1, 0.1, 1e-3, 1e-5]), st.sampled_from(DACS))
 @example([-1.0, 1.0], 0.0, 1, DACS[3])
+@example([0.8125, 1.0], 0.0, 1, DACS[0])
 @example([0.99, 1.0], 0.0, 1, DACS[0])
 def test_codes_give_back_the_volts_at_levels_the_instrument_takes(fractions, centre, spread, dac):
     (first, last), step, top, peak = dac

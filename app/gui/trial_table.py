@@ -96,7 +96,7 @@ class TrialTable(QTableView):
             return
         if not had_rows:
             for at in range(self._trials.columnCount()):
-                self.setColumnWidth(at, max(self.horizontalHeader().sectionSizeHint(at), 68))
+                self.setColumnWidth(at, max(self.horizontalHeader().sectionSizeHint(at), 60))
         kept = self.trial and self.trial in task.trials
         self.choose(self.trial if kept else task.typical, reveal=not kept)
         if kept:

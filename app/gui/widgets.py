@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFontDatabase, QResizeEvent
+from PySide6.QtGui import QColor, QFontDatabase
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
@@ -145,10 +145,15 @@ class Facts(QTableWidget):
         self.setHorizontalHeaderLabels(header)
         self.rows: list[Sequence[str]] = []
         LOOK.changed.connect(self._fill)
+        self.horizontalHeader().sectionResized.connect(self._rewrap)
 
     def show_rows(self, rows: Iterable[Sequence[str]]) -> None:
         self.rows = list(rows)
         self._fill()
+
+    def _rewrap(self, section: int) -> None:
+        if section == self.columnCount() - 1:
+            self.resizeRowsToContents()
 
     def _fill(self) -> None:
         self.setRowCount(len(self.rows))
@@ -161,8 +166,4 @@ class Facts(QTableWidget):
         for place in range(self.columnCount() - 1):
             self.resizeColumnToContents(place)
             self.setColumnWidth(place, self.columnWidth(place) + 14)
-        self.resizeRowsToContents()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
         self.resizeRowsToContents()

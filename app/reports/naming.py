@@ -43,6 +43,8 @@ def capitalised(text: str) -> str:
 
 
 def score_name(score: str) -> str:
+    if loop := re.fullmatch(r"(pid_)?radius_error_([\d.]+)", score):
+        return f"{'The PID’s' if loop[1] else 'The reservoir’s'} radius error at R = {loop[2]}"
     return _SCORES.get(score) or capitalised(score.replace("_", " "))
 
 

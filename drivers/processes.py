@@ -1,5 +1,7 @@
 """Starting, recognising and ending processes, on every system."""
 
+import atexit
+import gc
 import os
 import platform
 import signal
@@ -15,6 +17,12 @@ DETACHED: dict[str, Any] = (
     {"creationflags": 0x00000200 | 0x08000000} if os.name == "nt" else {"start_new_session": True}
 )
 """`Popen` options that put a process out of its terminal's reach: on Windows, a new group and no window."""
+
+
+def collect_rarely() -> None:
+    """For a process of mglab's own: spare it garbage collections among the imports, and at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def this_process() -> dict[str, Any]:

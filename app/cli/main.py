@@ -1,13 +1,12 @@
 """The `mglab` command. A command's module is imported only when that command runs."""
 
-import atexit
-import gc
 import io
 import sys
 
 from cyclopts import App, CycloptsError
 
 from ...drivers.errors import InputError, MglabError
+from ...drivers.processes import collect_rarely
 
 COMMANDS = {
     "demo": (
@@ -37,9 +36,8 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command. The exit status is 0 if done, 1 if failed or incomplete, and 2 for bad input."""
-    if arguments is None:  # The process is ours: spare it collections among the imports, and at exit.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+    if arguments is None:
+        collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows, it would have no θ or τ.
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -14,7 +14,7 @@ from typing import IO, Any, Self
 import cloudpickle
 
 from ...drivers.errors import Interrupted
-from ...drivers.processes import ENDING_SIGNALS
+from ...drivers.processes import ENDING_SIGNALS, collect_rarely
 
 _LAST_RITES = 60.0
 """Seconds that an orphan gives a stuck shot to end, before it parks from another thread and exits."""
@@ -34,6 +34,7 @@ class Link:
     @classmethod
     def open(cls) -> Self:
         """Take over this process's standard streams and signals."""
+        collect_rarely()
         answers = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # Whatever a library or a user's task prints must not enter the answers.
         orders = os.fdopen(os.dup(0), "rb")

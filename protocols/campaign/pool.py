@@ -11,6 +11,7 @@ from numbers import Integral
 import psutil
 
 from ...drivers.errors import InputError, MglabError
+from ...drivers.processes import collect_rarely
 
 ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -39,6 +40,7 @@ def _serve(parent: int) -> None:
                 threading.Event().wait(0.5)
         os._exit(1)
 
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
 

@@ -7,15 +7,25 @@ import zipfile
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..drivers.bench import Bench
 from ..drivers.disk import file_name, home, whole_file
+from ..drivers.errors import MglabError
 from .checkup import Checkup
 
 FORMAT = 1
 LIBRARIES = ("mglab", "numpy", "pyvisa", "pyvisa-py", "nidaqmx")
+
+
+def _state(bench: Bench) -> dict[str, Any]:
+    """The bundle is needed most when the instruments can't be reached."""
+    try:
+        return bench.snapshot()
+    except MglabError as error:
+        return {"error": str(error)}
 
 
 def write_bundle(bench: Bench, checkup: Checkup, path: Path | None = None) -> Path:
@@ -28,7 +38,7 @@ def write_bundle(bench: Bench, checkup: Checkup, path: Path | None = None) -> Pa
         "system": platform.platform(),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
         **checkup.summary(),
-        "instruments": bench.snapshot(),
+        "instruments": _state(bench),
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     with whole_file(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as bundle:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QFontDatabase
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
+    QHeaderView,
     QLabel,
     QLayout,
     QPlainTextEdit,
@@ -145,17 +146,14 @@ class Facts(QTableWidget):
         self.setHorizontalHeaderLabels(header)
         self.rows: list[Sequence[str]] = []
         LOOK.changed.connect(self._fill)
-        self.horizontalHeader().sectionResized.connect(self._rewrap)
 
     def show_rows(self, rows: Iterable[Sequence[str]]) -> None:
         self.rows = list(rows)
         self._fill()
 
-    def _rewrap(self, section: int) -> None:
-        if section == self.columnCount() - 1:
-            self.resizeRowsToContents()
-
     def _fill(self) -> None:
+        heights = self.verticalHeader()
+        heights.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)  # Or each cell measures every row again.
         self.setRowCount(len(self.rows))
         for at, texts in enumerate(self.rows):
             for place, text in enumerate(texts):
@@ -166,4 +164,4 @@ class Facts(QTableWidget):
         for place in range(self.columnCount() - 1):
             self.resizeColumnToContents(place)
             self.setColumnWidth(place, self.columnWidth(place) + 14)
-        self.resizeRowsToContents()
+        heights.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)

@@ -76,6 +76,8 @@ def tune(
         out = Path("runs", f"{Path(experiment).stem}-tuning")
     (folder,) = folders_for([experiment], out)
     given = as_experiment(experiment)
+    if swept := list(given.sweep):
+        given = Experiment.parse({key: value for key, value in given.given().items() if key != "sweep"})
     recipe, cores = recipe_for(given, bench, simulate), worker_count(workers)
     _refuse_unfit(given, recipe, folder)
     with ExitStack() as stack:
@@ -89,6 +91,8 @@ def tune(
             journal, control, stack, workers=cores, total=total, on_event=on_event, abort=abort
         )
         progress.tell("started", f"{folder} on {recipe.name}{' (SIMULATED)' if recipe.simulated else ''}")
+        if swept:
+            progress.tell("warning", f"Tuning leaves out the sweep over {', '.join(swept)}; `run` does that.")
         if "best" not in journal.facts():
             space, winner = _search(progress, given, recipe)
             best = space.base.changed(space.changes(winner.values, winner.mask) | {"bench": recipe.source})
@@ -122,10 +126,6 @@ def _refuse_unfit(experiment: Experiment, recipe: Recipe, folder: Path) -> None:
         raise InputError(f"{folder} is a file or a campaign. A search needs a folder of its own.")
     if not is_search(folder) and (taken := [n for n in (BEST, FINAL, UNTUNED) if (folder / n).exists()]):
         raise InputError(f"{folder / taken[0]} exists already, and is no search's. Choose another folder.")
-    if experiment.sweep:
-        raise InputError(
-            "An experiment can't be swept and tuned at once. Remove [sweep], and sweep best.toml later."
-        )
     if kind in ("orbit", "transfer_curve") or experiment.readout.source != "circuit":
         raise InputError("Tuning needs a task with a score, and the circuit as readout.source.")
     if task.folds > 1 and find_task(kind).available:

@@ -23,6 +23,13 @@ def written(text):
     return "tune.toml"
 
 
+def test_a_file_that_also_has_a_sweep_is_tuned_without_it(cli):
+    tables = '[sweep]\n"input.bias" = [0, 1]\n[tune]\n"input.scale" = [0.1, 1]\n[search]\nbudget = 6'
+    done = cli("tune", written(f"repeats = 2\n{SMALL}{tables}"), "--out", "out", "--workers", 1)
+    assert done.status == 0 and "leaves out the sweep over input.bias" in done.err
+    assert "sweep" not in Path("out/best.toml").read_text(encoding="utf-8")
+
+
 def test_it_names_the_winner_its_encodings_and_its_scores(cli):
     ranges = '[tune]\ninput.scale = ["10 mV", "1 V"]\nreadout.earlier = [1, 9]\n[search]\nbudget = 40'
     done = cli("tune", written(f'title = "<b>mine</b>"\n{SMALL}{ranges}'), "--out", "out", "--workers", 1)
@@ -80,7 +87,6 @@ def test_another_process_pauses_resumes_and_stops_it(cli):
         ('"task.test" = [100, 200]', "can't be tuned"),
         ("delay_in_levels = [0, 5, 9]", "above 0"),
         ('delay_in_levels = [5, 9]\n"input.theta" = [1, 2]\n[circuit]\ndelay = 9', "one choice"),
-        ('"input.scale" = [0.1, 1]\n[sweep]\n"input.bias" = [0, 1]', "swept and tuned"),
     ],
 )
 def test_bad_ranges_are_refused_before_anything_is_stored(cli, table, named):

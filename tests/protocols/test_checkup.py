@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from mglab.drivers.errors import InstrumentError
 from mglab.protocols.benches.bench_file import BenchFile
 from mglab.protocols.benches.recipe import Recipe
 from mglab.protocols.checkup import check_bench
@@ -96,3 +97,14 @@ def test_an_instrument_that_does_not_answer_still_gives_a_bundle(cli, tmp_path):
     assert result.status == 1
     assert "FAIL" in result.out
     assert zipfile.is_zipfile(tmp_path / "check.zip")
+
+
+def test_a_daq_that_cannot_be_reached_still_gets_its_bundle(cli, tmp_path, monkeypatch):
+    def unplugged(*_):
+        raise InstrumentError("No such device.")
+
+    monkeypatch.setattr("mglab.drivers.daq.bench.Device", unplugged)
+    assert cli("check", "--bench", "sim-daq", "--out", tmp_path / "check.zip").status == 1
+    with zipfile.ZipFile(tmp_path / "check.zip") as bundle:
+        report = json.loads(bundle.read("check.json"))
+    assert (report["passed"], report["instruments"]) == (False, {"error": "No such device."})

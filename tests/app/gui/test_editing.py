@@ -85,6 +85,8 @@ def test_assigning_taps_makes_a_bench_file_and_switches_to_it(user, tmp_path, mo
     user.wait(window.isActiveWindow)
     user.qtbot.keyClick(window, Qt.Key.Key_S, Qt.KeyboardModifier.ControlModifier)
     assert window.header.bench.text() == "mine · SIMULATED"
+    user.qtbot.keyClick(window, Qt.Key.Key_2, Qt.KeyboardModifier.ControlModifier)
+    assert window.live.isVisible()
     assert find_recipe(tmp_path / "mine.toml").file.wiring.taps == {0: 1, 8: 2, 24: 3, 32: 4}
 
     (tmp_path / "mine.toml").write_text((tmp_path / "mine.toml").read_text().replace("[-2, 2]", "[-1, 1]"))

@@ -109,7 +109,9 @@ def find_echo(trace: Trace, onset: Onset) -> Echo | None:
 
 
 def _polynomials(values: Floats, degree: int) -> Floats:
-    return legvander(2 * (values - values.min()) / (np.ptp(values) or 1.0) - 1, degree)
+    return np.asarray(
+        legvander(2 * (values - values.min()) / (np.ptp(values) or 1.0) - 1, degree), np.float64
+    )
 
 
 def _surprises(levels: Floats) -> Floats:

@@ -188,12 +188,12 @@ class ExperimentView(QWidget):
         def estimated(estimate: str) -> None:
             self._tell(f"{estimate}." if estimate else "Every trial in that folder has run already.")
             if then_run and estimate:
-                self._queue(*chosen, folder)
+                self._queue(experiment, recipe, folder)
 
         with self._session.explaining():
-            chosen, folder = self._chosen(), self._out()
+            (experiment, recipe), folder = self._chosen(), self._out()
             self._estimating = self._session.desk.start(
-                desk_jobs.estimate, *chosen, folder, label="Checking every trial",
+                desk_jobs.estimate, experiment, recipe, folder, label="Checking every trial",
                 done=estimated, failed=partial(self._tell, role="bad"), replacing=self._estimating,
             )  # fmt: skip
 

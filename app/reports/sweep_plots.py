@@ -142,7 +142,7 @@ def _boxes(page: Page, scores: Scores, x: Axis, colour: Axis | None) -> None:
         "trial": scores.trials[each, repeat],
         scores.headline: values[each, repeat],
     }
-    caption = f"{name} by {x.name}. {box_legend(scores.done.max())}{panels.held}"
+    caption = f"{name} by {x.name}. {box_legend(int(scores.done.max()))}{panels.held}"
     places: Floats = x.codes.astype(float) + (
         0.8 / count * (colour.codes - (count - 1) / 2) if colour else 0.0
     )

@@ -104,6 +104,6 @@ class Task:
     """How many inputs follow the last target, given the nodes."""
 
 
-def to_input_span(values: Floats, low: float, high: float) -> Floats:
+def to_input_span(values: Floats, low: float | Floats, high: float | Floats) -> Floats:
     """Map `low` to `high` onto the inputs' range. Fixed bounds keep test data out of the scaling."""
     return (values - low) * (INPUT_SPAN[1] / (high - low))

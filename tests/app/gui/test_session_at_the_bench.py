@@ -76,14 +76,18 @@ def test_from_first_connection_to_an_exported_figure(user, tmp_path, monkeypatch
 
     window.go(window.experiment)
     pages = window.experiment.editor.pages
-    for table, key, text in (("General", "repeats", "14"), ("Task", "train", "300"), ("Task", "test", "100")):
+    for table, key, text in (
+        ("General", "repeats", "150"),
+        ("Task", "train", "300"),
+        ("Task", "test", "100"),
+    ):
         user.type(pages[table].fields[key].editor, text)
     user.click(window.experiment.run)  # The live view has to give the bench up.
     user.wait(lambda: state(window)[0][1] >= 1)
     assert window.stack.currentWidget() is window.campaigns
     user.click(window.campaigns.pause)
     user.wait(lambda: state(window)[0][0] == "paused" and window.session.output == "idle")
-    assert state(window)[0][1] < 14
+    assert state(window)[0][1] < 150
     user.click(window.campaigns.resume)
     user.wait(lambda: state(window)[0][0] == "running")
 
@@ -91,7 +95,7 @@ def test_from_first_connection_to_an_exported_figure(user, tmp_path, monkeypatch
     assert window.close()
     window = user.open_window()
     assert window.session.recipe.name == "board"
-    user.wait(lambda: state(window) == [("finished", 14)])
+    user.wait(lambda: state(window) == [("finished", 150)])
 
     user.click(window.campaigns.results)
     results = window.results

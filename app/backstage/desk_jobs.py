@@ -17,7 +17,6 @@ from ...protocols.encoding import encode, input_weights, mask_count
 from ...protocols.experiment import Experiment
 from ...protocols.footprint import check_memory
 from ...protocols.masks import make_masks
-from ...protocols.tuning.results import Tuning, is_search
 from .envelope import Envelope
 from .worker import Job
 
@@ -117,14 +116,9 @@ def _envelopes(recording: Recording) -> list[Envelope]:
 
 def report(job: Job, folder: Path) -> Path:
     from ..reports.index import write_reports
-    from ..reports.tuning import write_tuning_report
 
     job.progress("Writing the report", 0.0)
-    return (
-        write_tuning_report(Tuning(folder), pdf=True)
-        if is_search(folder)
-        else write_reports(folder, pdf=True)
-    )
+    return write_reports(folder, pdf=True)
 
 
 def export(_job: Job, folder: Path, path: Path) -> Path:

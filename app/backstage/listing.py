@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 from ...drivers.errors import InputError, MglabError
@@ -11,6 +10,7 @@ from ...protocols.benches.recipe import Recipe
 from ...protocols.campaign import control
 from ...protocols.campaign.database import FILE
 from ...protocols.campaign.results import Results, Status
+from ...protocols.experiment import Experiment
 from ...protocols.tuning.results import Tuning, is_search
 from . import queueing
 
@@ -25,7 +25,6 @@ class Listed:
     """Its state may also be queued, held (queued, but kept from starting), starting or failed."""
     recipe: Recipe | None = None
     """The bench of one that is under way on instruments."""
-    search: bool = False
     stored: bool = True
     changed: float = 0.0
 
@@ -47,19 +46,12 @@ def _wired(recipe: Recipe | None) -> Recipe | None:
     return recipe if recipe and recipe.kind == "instruments" else None
 
 
-@lru_cache(maxsize=8)
-def _running_campaign(folder: Path, _created: int) -> Results:
-    return Results(folder)
-
-
 def listed(folder: Path) -> Listed:
-    opened = Tuning(folder) if is_search(folder) else _running_campaign(folder, (folder / FILE).stat().st_ino)
-    status, search = opened.status(), isinstance(opened, Tuning)
+    opened = _opened(folder)
+    status = opened.status()
     title = opened.title if isinstance(opened, Results) else "Tuning"
     recipe = _wired(_recipe(opened)) if status.active else None
-    return Listed(
-        folder, title, opened.bench, opened.simulated, status, recipe, search, changed=_changed(folder)
-    )
+    return Listed(folder, title, opened.bench, opened.simulated, status, recipe, changed=_changed(folder))
 
 
 def _changed(folder: Path) -> float:
@@ -108,9 +100,7 @@ def _in_queue(entry: queueing.Entry, stored: Listed | None) -> Listed:
     title = entry.experiment.get("title") or folder.name
     wired = _wired(recipe) if state in ("queued", "starting") else None
     has_data = bool(stored and stored.stored)
-    return Listed(
-        folder, title, recipe.name, recipe.simulated, status, wired, entry.tunes, has_data, entry.queued
-    )
+    return Listed(folder, title, recipe.name, recipe.simulated, status, wired, has_data, entry.queued)
 
 
 def everything(_job: object, places: Iterable[Path]) -> list[Listed]:
@@ -159,8 +149,6 @@ def act(_job: object, folder: Path, action: control.Request) -> None:
 
 
 def _run_again(folder: Path, entry: queueing.Entry | None) -> None:
-    from ...protocols.experiment import Experiment
-
     recipe: Recipe | None
     if entry:
         experiment, recipe = Experiment.parse(entry.experiment), Recipe.from_json(entry.recipe)
